@@ -1,0 +1,74 @@
+"""Curricula that make cooperative multi-agent reinforcement learning learn sooner.
+
+Each name is imported on first use, so that the command line starts at once.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+_NAMES = {
+    "core.episodes": ["Episode"],
+    "core.errors": ["DivergedError", "IllegalActionError", "InputError", "MarlcurrError"],
+    "core.policy": ["ArrayPolicy", "Policy"],
+    "core.seeded": ["SeededEnv"],
+    "core.spec": ["TeamSpec"],
+    "core.team": ["Step", "TeamEnv"],
+    "curricula.jump_start": ["GuideSchedule", "JumpStartWrapper"],
+    "data.evaluation": ["evaluate"],
+    "envs.gymnasium_view": ["TeamAsOne"],
+    "envs.registry": ["make_env", "make_vec_env"],
+    "experiments.loggers": ["CSVLogger", "TensorBoardLogger"],
+    "experiments.progress": ["ProgressBar"],
+    "learners.callbacks": ["Checkpoints", "Evaluation"],
+    "learners.hooks": ["Callback"],
+    "learners.qmix": ["QMIX"],
+    "losses": ["DecayingRegularizer"],
+    "networks.mixers": ["QMixer", "VDNMixer"],
+    "networks.q_policy": ["load_policy"],
+    "priors.registry": ["load_prior"],
+}
+_HOMES = {name: module for module, names in _NAMES.items() for name in names}
+__all__ = ["losses", *_HOMES]
+
+if TYPE_CHECKING:
+    from marlcurr import losses as losses
+    from marlcurr.core.episodes import Episode as Episode
+    from marlcurr.core.errors import DivergedError as DivergedError
+    from marlcurr.core.errors import IllegalActionError as IllegalActionError
+    from marlcurr.core.errors import InputError as InputError
+    from marlcurr.core.errors import MarlcurrError as MarlcurrError
+    from marlcurr.core.policy import ArrayPolicy as ArrayPolicy
+    from marlcurr.core.policy import Policy as Policy
+    from marlcurr.core.seeded import SeededEnv as SeededEnv
+    from marlcurr.core.spec import TeamSpec as TeamSpec
+    from marlcurr.core.team import Step as Step
+    from marlcurr.core.team import TeamEnv as TeamEnv
+    from marlcurr.curricula.jump_start import GuideSchedule as GuideSchedule
+    from marlcurr.curricula.jump_start import JumpStartWrapper as JumpStartWrapper
+    from marlcurr.data.evaluation import evaluate as evaluate
+    from marlcurr.envs.gymnasium_view import TeamAsOne as TeamAsOne
+    from marlcurr.envs.registry import make_env as make_env
+    from marlcurr.envs.registry import make_vec_env as make_vec_env
+    from marlcurr.experiments.loggers import CSVLogger as CSVLogger
+    from marlcurr.experiments.loggers import TensorBoardLogger as TensorBoardLogger
+    from marlcurr.experiments.progress import ProgressBar as ProgressBar
+    from marlcurr.learners.callbacks import Checkpoints as Checkpoints
+    from marlcurr.learners.callbacks import Evaluation as Evaluation
+    from marlcurr.learners.hooks import Callback as Callback
+    from marlcurr.learners.qmix import QMIX as QMIX
+    from marlcurr.losses import DecayingRegularizer as DecayingRegularizer
+    from marlcurr.networks.mixers import QMixer as QMixer
+    from marlcurr.networks.mixers import VDNMixer as VDNMixer
+    from marlcurr.networks.q_policy import load_policy as load_policy
+    from marlcurr.priors.registry import load_prior as load_prior
+
+
+def __getattr__(name: str) -> Any:
+    if name == "losses":
+        return importlib.import_module("marlcurr.losses")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'marlcurr' has no attribute {name!r}")
+    globals()[name] = getattr(importlib.import_module(f"marlcurr.{_HOMES[name]}"), name)
+    return globals()[name]

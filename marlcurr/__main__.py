@@ -1,0 +1,6 @@
+"""`python -m marlcurr`."""
+
+from marlcurr.cli import main
+
+if __name__ == "__main__":
+    main()

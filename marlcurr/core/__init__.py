@@ -1,0 +1,1 @@
+"""The shared vocabulary: team spec, team environment, policy and episodes."""

@@ -1,0 +1,154 @@
+"""The team environment: B copies of N agent slots, stepped together as arrays.
+
+Axes, here and throughout the library: B copies, N agents, A actions, O observation values, S state values.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from marlcurr.core.errors import InputError, check_integer
+from marlcurr.core.spaces import MASK
+from marlcurr.core.spec import TeamSpec, dtype_for
+
+MAX_COPIES = 65_536
+
+
+@dataclass(slots=True)
+class Step:
+    """What a team environment shows after `reset` or `step`. Later steps never overwrite its arrays."""
+
+    obs: np.ndarray
+    """[B,N,O] float32, or [B,N,...] uint8 images."""
+    state: np.ndarray
+    """[B,S] float32, or [B,...] uint8 images."""
+    legal: np.ndarray
+    """[B,N,A] bool."""
+    active: np.ndarray
+    """[B,N] bool: slots that hold a living agent. The other slots' actions are ignored."""
+    reward: np.ndarray
+    """[B] float32: the team's reward."""
+    rewards: np.ndarray
+    """[B,N] float32: each agent's own reward."""
+    first: np.ndarray
+    """[B] bool: an episode starts here, so no action or reward led to it."""
+    terminated: np.ndarray
+    """[B] bool: the task ended."""
+    truncated: np.ndarray
+    """[B] bool: a time limit cut the episode short."""
+    won: np.ndarray
+    """[B] bool."""
+    action: np.ndarray
+    """[B,N] int64, or [B,N,A] float32: the actions that were really executed to get here."""
+    guided: np.ndarray
+    """[B,N] bool: whether a prior chose them."""
+
+    @classmethod
+    def zeros(cls, spec: TeamSpec, num_envs: int) -> Self:
+        """A blank step for an environment to fill."""
+        team = (num_envs, len(spec.agents))
+        choices = (*team, spec.n_actions)
+        return cls(
+            obs=np.zeros(team + spec.obs_shape, dtype_for(spec.obs_shape)),
+            state=np.zeros((num_envs, *spec.state_shape), dtype_for(spec.state_shape)),
+            legal=np.zeros(choices, bool),
+            active=np.zeros(team, bool),
+            reward=np.zeros(num_envs, np.float32),
+            rewards=np.zeros(team, np.float32),
+            first=np.zeros(num_envs, bool),
+            terminated=np.zeros(num_envs, bool),
+            truncated=np.zeros(num_envs, bool),
+            won=np.zeros(num_envs, bool),
+            action=np.zeros(choices, np.float32) if spec.continuous else np.zeros(team, np.int64),
+            guided=np.zeros(team, bool),
+        )
+
+    @property
+    def done(self) -> np.ndarray:
+        """[B] bool: this is an episode's final observation."""
+        return self.terminated | self.truncated
+
+
+class TeamEnv(ABC):
+    """Copies of a cooperative task. To write one, subclass `SeededEnv`.
+
+    The step that ends an episode shows its final observation. The next one ignores that copy's actions and starts
+    a new episode.
+
+    Attributes:
+        spec: The task's shapes.
+        num_envs: B.
+        last: The latest step, or `None` before the first reset.
+    """
+
+    def __init__(self, spec: TeamSpec, num_envs: int) -> None:
+        check_integer("num_envs", num_envs, 1, MAX_COPIES)
+        self.spec = spec
+        self.num_envs = num_envs
+        self.last: Step | None = None
+
+    @abstractmethod
+    def reset(self, seed: int | None = None) -> Step:
+        """Start a new episode in every copy. A seed restarts the random streams; without one they move on."""
+
+    @abstractmethod
+    def step(self, actions: ArrayLike) -> Step:
+        """Execute `actions`: [B,N] integers, or [B,N,A] reals. If one is illegal, nothing moves."""
+
+    @abstractmethod
+    def spawn(self, num_envs: int) -> "TeamEnv":
+        """Another environment for the same task, with up to this many copies and no curriculum."""
+
+    @abstractmethod
+    def state_dict(self) -> dict[str, Any]:
+        """What it takes to continue from here, as plain Python values."""
+
+    @abstractmethod
+    def load_state_dict(self, state: dict[str, Any], watch: Any = None) -> None:
+        """Continue from a `state_dict`. `watch(step, copies)` sees each earlier step of the episodes under way."""
+
+    @property
+    def has_wins(self) -> bool:
+        """Whether `Step.won` means anything."""
+        return False
+
+    def settings(self) -> dict[str, Any]:
+        """What must not change when a run is resumed."""
+        return {"task": self.spec.name, "team": self.spec.describe(), "num_envs": self.num_envs}
+
+    def for_evaluation(self, num_envs: int) -> "TeamEnv":
+        """Like `spawn`, for use right now. Where copies are costly it may borrow this environment's."""
+        return self.spawn(num_envs)
+
+    def review(self, policy: Any, steps: int) -> None:  # noqa: B027
+        """Hear of a learner's progress. It calls this with its policy before it starts, and after each episode."""
+
+    def close(self) -> None:  # noqa: B027
+        """Release whatever the environment holds."""
+
+    def dictionaries(self, copy: int) -> tuple[dict[Any, Any], dict[Any, Any]]:
+        """PettingZoo's observations and infos for the agents that are active in one copy's latest step."""
+        step = self._latest()
+        slots = step.active[copy].nonzero()[0].tolist()
+        return observation_dicts(self.spec, step, copy, slots), {self.spec.agents[slot]: {} for slot in slots}
+
+    def _latest(self) -> Step:
+        if self.last is None:
+            raise InputError("call reset() before step()")
+        return self.last
+
+    def _as_actions(self, actions: ArrayLike) -> np.ndarray:
+        array, model = np.asarray(actions), self._latest().action
+        if array.shape != model.shape or array.dtype.kind not in ("fiu" if self.spec.continuous else "iu"):
+            wanted = "reals" if self.spec.continuous else "integers"
+            raise InputError(f"actions must be {wanted} of shape {model.shape}, got {array.dtype} of {array.shape}")
+        return np.ascontiguousarray(array, model.dtype)
+
+
+def observation_dicts(spec: TeamSpec, step: Step, copy: int, slots: list[int]) -> dict[Any, Any]:
+    """Some agents' observations, in PettingZoo's convention for masked actions."""
+    obs, masks = step.obs[copy].copy(), step.legal[copy].astype(np.int8)
+    return {spec.agents[slot]: {"observation": obs[slot], MASK: masks[slot]} for slot in slots}

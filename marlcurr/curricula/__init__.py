@@ -1,0 +1,1 @@
+"""Curricula: they change the environment, and know nothing of any learner."""

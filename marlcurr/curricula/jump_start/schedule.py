@@ -1,0 +1,140 @@
+"""How long the prior plays, and the gate that shortens it."""
+
+import copy
+import statistics
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from marlcurr.core.errors import InputError, check_integer, check_number
+
+_WINDOW = 3  # scores in the moving mean
+_RETURNS_PER_SCORE = 32
+_PROGRESS = ("first_horizon", "stage", "best", "reported", "_scores", "_returns", "_episodes")
+
+
+class GuideSchedule:
+    """DUCE's stages: at stage k of m the prior plays the first round(h₀(1 − k/m)) steps of a guided episode.
+
+    Each score passes the gate, and so advances one stage, if the mean of the latest three is within
+    `(1 − threshold)·|best|` of the best such mean so far. The best starts as the prior's own return.
+
+    A sequence for `stages` or `random` splits the team into that many equal groups, in the order of its agents.
+    The paper's G1 is `random=(False, True)`, and its G2 is `stages=(10, 20)`.
+
+    Args:
+        horizon: h₀. With `None`, the first wrapper to use the schedule measures the prior's mean episode length.
+        stages: m.
+        threshold: β, from 0 to 1.
+        patience: The horizon reaches 0 within this many guided episodes: a stage that has had its share ends even
+            if the gate stays shut. `None` waits for ever, as the paper does.
+        random: Instead of following the stages, draw one of their horizons for each episode, for ever.
+
+    Attributes:
+        stage: k, the number of stages passed.
+        best: The best moving mean of the scores.
+        reported: Whether someone calls `report`. Until then, every 32 guided training returns make one score.
+    """
+
+    def __init__(
+        self,
+        horizon: int | None = None,
+        *,
+        stages: int | Sequence[int] = 10,
+        threshold: float = 0.95,
+        patience: int | None = 10_000,
+        random: bool | Sequence[bool] = False,
+    ) -> None:
+        counts, randoms = np.atleast_1d(stages).tolist(), np.atleast_1d(random).astype(bool).tolist()
+        for count in counts or [stages]:
+            check_integer("stages", count, 1)
+        for name, value, low in (("horizon", horizon, 0), ("patience", patience, max(counts))):
+            if value is not None:
+                check_integer(name, value, low)
+        check_number("threshold", threshold, 0, 1)
+        if 1 not in (len(counts), len(randoms)) and len(counts) != len(randoms):
+            raise InputError(f"stages has {len(counts)} groups of agents, but random has {len(randoms)}")
+        size = max(len(counts), len(randoms))
+        self.groups: list[tuple[int, bool]] = list(zip(counts * size, randoms * size, strict=False))[:size]
+        self.threshold, self.patience = threshold, patience
+        self.first_horizon = self._given_horizon = None if horizon is None else int(horizon)
+        self.stage, self.reported = 0, False
+        self.best: float | None = None
+        self._scores: list[float] = []
+        self._returns: list[float] = []
+        self._episodes = 0
+        self._last_stage = max((count for count, is_random in self.groups if not is_random), default=0)
+
+    @property
+    def horizon(self) -> int | None:
+        """The most steps that the prior plays now, or `None` until h₀ has been measured."""
+        if self.first_horizon is None:
+            return None
+        return max(self._horizon_at(0 if is_random else self.stage, count) for count, is_random in self.groups)
+
+    @property
+    def finished(self) -> bool:
+        """Whether no stage is left to pass."""
+        return self.stage >= self._last_stage
+
+    def calibrate(self, mean_length: float, mean_return: float) -> None:
+        """Take in the prior's own results: they set h₀ unless it was given, and the first best score."""
+        if self.first_horizon is None:
+            self.first_horizon = round(mean_length)
+        if self.best is None:
+            self.best = float(mean_return)
+
+    def report(self, score: float) -> None:
+        """Test the gate on the greedy return of prior and learner combined. From now on only reports count."""
+        check_number("score", float(score))
+        if not self.reported:
+            self.reported, self._scores = True, []
+        self._test_gate(float(score))
+
+    def draw(self, generator: np.random.Generator) -> list[int]:
+        """The horizon of each group of agents for one guided episode, which counts against the patience."""
+        horizons = [
+            self._horizon_at(int(generator.integers(count + 1)) if is_random else self.stage, count)
+            for count, is_random in self.groups
+        ]
+        self._episodes += 1
+        if not self.finished and self.patience is not None and self._episodes >= self.patience // self._last_stage:
+            self._advance()
+        return horizons
+
+    def observe(self, guided_return: float) -> None:
+        """Take in the return of a guided training episode, the prior's part included."""
+        if not (self.reported or self.finished):
+            self._returns.append(float(guided_return))
+            if len(self._returns) == _RETURNS_PER_SCORE:
+                score, self._returns = statistics.fmean(self._returns), []
+                self._test_gate(score)
+
+    def settings(self) -> dict[str, Any]:
+        """What must not change when a run is resumed."""
+        stages, random = map(list, zip(*self.groups, strict=True))
+        limits = {"horizon": self._given_horizon, "threshold": self.threshold, "patience": self.patience}
+        return limits | {"stages": stages, "random": random}
+
+    def state_dict(self) -> dict[str, Any]:
+        """The progress so far, as plain Python values."""
+        return {name.lstrip("_"): copy.copy(getattr(self, name)) for name in _PROGRESS}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """The reverse of `state_dict`."""
+        for name in _PROGRESS:
+            setattr(self, name, copy.copy(state[name.lstrip("_")]))
+
+    def _horizon_at(self, stage: int, count: int) -> int:
+        return round((self.first_horizon or 0) * max(count - stage, 0) / count)
+
+    def _test_gate(self, score: float) -> None:
+        self._scores = [*self._scores, score][-_WINDOW:]
+        mean = statistics.fmean(self._scores)
+        self.best = mean if self.best is None else max(self.best, mean)
+        if not self.finished and mean >= self.best - (1 - self.threshold) * abs(self.best):
+            self._advance()
+
+    def _advance(self) -> None:
+        self.stage, self._episodes, self._returns = self.stage + 1, 0, []

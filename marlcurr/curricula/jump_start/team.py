@@ -1,0 +1,140 @@
+"""Guidance on a team environment."""
+
+import copy
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from marlcurr.core.errors import IllegalActionError
+from marlcurr.core.policy import Actor, Policy
+from marlcurr.core.seeding import derive_seed
+from marlcurr.core.team import Step, TeamEnv
+from marlcurr.curricula.jump_start.wrapper import ROLE, TRIAL_EPISODES, JumpStartWrapper
+from marlcurr.data.evaluation import play_episodes
+
+REVIEW_STEPS = 10_000
+"""A learner's steps between two tests of the gate."""
+
+
+class TeamJumpStart(JumpStartWrapper, TeamEnv, wraps=TeamEnv):
+    """`JumpStartWrapper` on a team environment. `Step.guided` and `Step.action` show what the prior did."""
+
+    env: TeamEnv
+
+    def _attach(self) -> None:
+        TeamEnv.__init__(self, self.env.spec, self.env.num_envs)
+        self.prior.actor(self.env, ROLE)  # refuses a prior that does not fit
+        self._actor: Actor | None = None
+        self._trial_env: TeamEnv | None = None
+        self._next_review = REVIEW_STEPS
+        self._steps_left = np.zeros((self.num_envs, self.spec.n_agents), np.int64)  # of each agent's guidance
+        self._returns: dict[int, float] = {}  # so far, in each copy whose episode is a guided one
+
+    @property
+    def has_wins(self) -> bool:
+        return self.env.has_wins
+
+    def reset(self, seed: int | None = None) -> Step:
+        self._prepare(seed)
+        self._returns.clear()
+        return self._show(self.env.reset(seed))
+
+    def step(self, actions: ArrayLike) -> Step:
+        last, actions = self._latest(), self._as_actions(actions)
+        if not self.guiding:
+            self._steps_left[:] = 0
+            self._returns.clear()
+        if not self._steps_left.any():
+            return self._show(self.env.step(actions))
+        due = self._steps_left > 0
+        guided = due & last.active
+        advice = self._advise(last, due.max(1))
+        try:
+            step = self.env.step(np.where(guided[..., None] if self.spec.continuous else guided, advice, actions))
+        except IllegalActionError as error:
+            raise error.blame(ROLE) if guided[error.copy, self.spec.agents.index(error.agent)] else error from None
+        step.guided |= guided & ~step.first[:, None]
+        self._steps_left -= due
+        return self._show(step)
+
+    def review(self, policy: Policy, steps: int) -> None:
+        """Every `REVIEW_STEPS` steps, report the greedy return of the prior and this policy combined."""
+        self.env.review(policy, steps)
+        self.schedule.reported = True
+        if steps < self._next_review or self.schedule.finished or not self.guiding:
+            return
+        self._next_review = (steps // REVIEW_STEPS + 1) * REVIEW_STEPS
+        if self.num_envs == 1:
+            self._actor = None  # its episode is over, so the trial may use a prior that cannot be copied
+        if self.schedule.best is None:
+            self._measure_prior(self._seed)
+        trial = TeamJumpStart(self._trial(), self.prior, p_guide=1, schedule=copy.deepcopy(self.schedule))
+        trial.schedule.patience = None
+        self.schedule.report(play_episodes(policy, trial, TRIAL_EPISODES, int(self._coin.integers(2**63))).mean_return)
+
+    def spawn(self, num_envs: int) -> TeamEnv:
+        return self.env.spawn(num_envs)
+
+    def for_evaluation(self, num_envs: int) -> TeamEnv:
+        return self.env.for_evaluation(num_envs)
+
+    def dictionaries(self, copy: int) -> tuple[dict[Any, Any], dict[Any, Any]]:
+        return self.env.dictionaries(copy)
+
+    def settings(self) -> dict[str, Any]:
+        return self.env.settings() | self.guide_settings()
+
+    def state_dict(self) -> dict[str, Any]:
+        episodes = {"steps_left": self._steps_left.tolist(), "returns": [list(item) for item in self._returns.items()]}
+        return super().state_dict() | episodes | {"env": self.env.state_dict(), "next_review": self._next_review}
+
+    def load_state_dict(self, state: dict[str, Any], watch: Any = None) -> None:
+        super().load_state_dict(state)
+        self._steps_left, self._returns = np.array(state["steps_left"], np.int64), dict(state["returns"])
+        self._next_review, self._actor = state["next_review"], None
+
+        def remind_prior(step: Step, copies: np.ndarray) -> None:
+            self._advise(step, copies & self._steps_left.any(1))
+            if watch is not None:
+                watch(step, copies)
+
+        self.env.load_state_dict(state["env"], remind_prior)
+        self.last = self.env.last
+        if self.last is not None:
+            self._steps_left[self.last.done] = 0
+
+    def close(self) -> None:
+        if self._trial_env is not None:
+            self._trial_env.close()
+        self.env.close()
+
+    def _advise(self, step: Step, wanted: np.ndarray) -> np.ndarray:
+        self._actor = self._actor or self.prior.actor(self.env, ROLE)
+        return self._actor(step, wanted)
+
+    def _show(self, step: Step) -> Step:
+        """Keep the guided episodes' books, and toss for each new episode."""
+        if self._returns:
+            rewards, done = step.reward.tolist(), step.done.tolist()
+            for index in list(self._returns):
+                self._returns[index] += rewards[index]
+                if done[index]:
+                    self.schedule.observe(self._returns.pop(index))
+                    self._steps_left[index] = 0
+        for index in step.first.nonzero()[0].tolist():
+            self._steps_left[index] = horizons = self._toss(self.spec.n_agents)
+            self._returns.pop(index, None)
+            if any(horizons):
+                self._returns[index] = 0.0
+        self.last = step
+        return step
+
+    def _trial(self) -> TeamEnv:
+        self._trial_env = self._trial_env or self.env.spawn(min(TRIAL_EPISODES, self.prior.max_copies))
+        return self._trial_env
+
+    def _measure_prior(self, seed: int | None) -> None:
+        # The trial has an environment to itself, so it can have the same seed however early `horizon` is read.
+        scores = play_episodes(self.prior, self._trial(), TRIAL_EPISODES, derive_seed(self._seed or 0, ROLE), ROLE)
+        self.schedule.calibrate(scores.lengths.mean(), scores.mean_return)

@@ -1,0 +1,57 @@
+"""Cutting a team environment's steps into episodes."""
+
+from typing import Any
+
+import numpy as np
+
+from marlcurr.core.episodes import Episode
+from marlcurr.core.team import Step
+
+_SEEN = ("obs", "state", "legal", "active")
+_DONE = ("action", "guided", "reward")
+
+
+class EpisodeRecorder:
+    """Keeps the steps of the episodes under way, and hands over each one as it ends."""
+
+    def __init__(self, first: Step) -> None:
+        self._tape = {name: getattr(first, name)[None].copy() for name in _SEEN + _DONE}
+        self._length = 1
+        self._starts = np.zeros(len(first.first), np.int64)
+
+    def add(self, step: Step) -> list[Episode]:
+        """Take in the next step, and return the episodes that it ends."""
+        if self._length == len(self._tape["obs"]):
+            self._make_room()
+        for name, tape in self._tape.items():
+            tape[self._length] = getattr(step, name)
+        self._starts[step.first] = self._length
+        self._length += 1
+        return [self._episode(step, copy) for copy in step.done.nonzero()[0].tolist()]
+
+    def state_dict(self) -> dict[str, Any]:
+        """The steps of the unfinished episodes."""
+        oldest = self._starts.min()
+        tape = {name: tape[oldest : self._length] for name, tape in self._tape.items()}
+        return {"tape": tape, "starts": self._starts - oldest}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """The reverse of `state_dict`."""
+        self._tape, self._starts, self._length = state["tape"], state["starts"], len(state["tape"]["obs"])
+
+    def _episode(self, last: Step, copy: int) -> Episode:
+        start, end = self._starts[copy], self._length
+        seen = {name: self._tape[name][start:end, copy].copy() for name in _SEEN}
+        done = {name: self._tape[name][start + 1 : end, copy].copy() for name in _DONE}
+        return Episode(**seen, **done, terminated=bool(last.terminated[copy]), won=bool(last.won[copy]))
+
+    def _make_room(self) -> None:
+        """Drop the steps before the oldest unfinished episode, and leave room for as many as remain."""
+        oldest = self._starts.min()
+        kept = self._length - oldest
+        for name, tape in self._tape.items():
+            if 2 * kept > len(tape):
+                self._tape[name] = np.empty((2 * kept, *tape.shape[1:]), tape.dtype)
+            self._tape[name][:kept] = tape[oldest : self._length]
+        self._starts -= oldest
+        self._length = kept

@@ -1,0 +1,115 @@
+"""A replay of whole episodes, whose memory follows the steps really stored."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from marlcurr.core.archive import Ragged
+from marlcurr.core.episodes import Episode
+from marlcurr.data.compression import compress, concatenate
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Episodes one after another, in R rows with no padding.
+
+    An episode of L steps has L+1 rows. The last holds its final observation, and is not `valid`.
+    """
+
+    obs: np.ndarray
+    """[R,N,O]."""
+    state: np.ndarray
+    """[R,S]."""
+    legal: np.ndarray
+    """[R,N,A]."""
+    active: np.ndarray
+    """[R,N]."""
+    action: np.ndarray
+    """[R,N]: the action taken at this row."""
+    reward: np.ndarray
+    """[R]: the reward that followed it."""
+    first: np.ndarray
+    """[R]: an episode starts here."""
+    valid: np.ndarray
+    """[R]: an action was taken here."""
+    terminated: np.ndarray
+    """[R]: the action ended the task."""
+    truncated: np.ndarray
+    """[R]: the episode has no later action, though the task went on."""
+
+
+class _Stored(NamedTuple):
+    obs: np.ndarray
+    state: np.ndarray
+    legal: np.ndarray
+    active: np.ndarray
+    action: np.ndarray
+    reward: np.ndarray
+    terminated: np.ndarray
+
+
+class EpisodeReplay:
+    """The latest `capacity` episodes, stored without loss.
+
+    Args:
+        capacity: In episodes.
+        obs_shape: The shape of one row of observations, agents included.
+        state_shape: The shape of one state.
+    """
+
+    def __init__(self, capacity: int, obs_shape: tuple[int, ...], state_shape: tuple[int, ...]) -> None:
+        self.capacity, self._obs_shape, self._state_shape = capacity, obs_shape, state_shape
+        self._episodes: list[_Stored] = []
+        self._added = 0
+
+    def __len__(self) -> int:
+        return len(self._episodes)
+
+    def add(self, episode: Episode) -> None:
+        """Store an episode, in place of the oldest once the replay is full."""
+        action, reward = np.zeros(episode.active.shape, np.int32), np.zeros(len(episode) + 1, np.float32)
+        action[:-1], reward[:-1] = episode.action * episode.active[:-1], episode.reward
+        seen = compress(episode.obs), compress(episode.state), episode.legal, episode.active
+        stored = _Stored(*seen, action, reward, np.array([episode.terminated]))
+        if len(self) < self.capacity:
+            self._episodes.append(stored)
+        else:
+            self._episodes[self._added % self.capacity] = stored
+        self._added += 1
+
+    def sample(self, count: int, generator: np.random.Generator) -> Batch:
+        """`count` different episodes, chosen uniformly."""
+        chosen = [self._episodes[index] for index in generator.choice(len(self), count, replace=False)]
+        obs, state, legal, active, action, reward, terminated = zip(*chosen, strict=True)
+        rows = [len(rewards) for rewards in reward]
+        ends, over = np.cumsum(rows), np.concatenate(terminated)
+        final, ended, cut = np.zeros((3, ends[-1]), bool)
+        final[ends - 1], ended[ends - 2], cut[ends - 2] = True, over, ~over
+        return Batch(
+            obs=concatenate(obs, rows, self._obs_shape, images=len(self._obs_shape) > 2),
+            state=concatenate(state, rows, self._state_shape, images=len(self._state_shape) > 1),
+            legal=np.concatenate(legal),
+            active=np.concatenate(active),
+            action=np.concatenate(action, dtype=np.int64),
+            reward=np.concatenate(reward),
+            first=np.roll(final, 1),
+            valid=~final,
+            terminated=ended,
+            truncated=cut,
+        )
+
+    def expected_bytes(self) -> int:
+        """The memory that it will take when full, if later episodes are like those so far."""
+        stored = sum(part.nbytes for episode in self._episodes for part in episode)
+        return stored * self.capacity // max(len(self), 1)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The episodes, sharing their memory."""
+        fields = {name: Ragged(getattr(episode, name) for episode in self._episodes) for name in _Stored._fields}
+        return fields | {"added": self._added}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """The reverse of `state_dict`."""
+        self._episodes = list(map(_Stored, *(state[name] for name in _Stored._fields)))
+        self._added = state["added"]

@@ -1,0 +1,1 @@
+"""Environments: built-in simulators, and adapters between PettingZoo and the team environment."""

@@ -1,0 +1,118 @@
+"""Kinds of unit, as the data file describes them, and their translation into the engine's records."""
+
+import functools
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from marlcurr.envs.battle.records import CLOSE, FAR, LOOPS_PER_SECOND, NOBODY, OVERLAP, UNIT, WEAPON
+
+DATA = Path(__file__).parent / "data"
+ALLY, ENEMY = range(2)
+
+
+@dataclass(frozen=True)
+class Weapon:
+    """Ranges are edge to edge, and times in game seconds. A `missile_speed` of 0 hits at once."""
+
+    targets: list[str]
+    damage: float
+    period: float
+    range: float
+    scan_range: float
+    bonus: dict[str, float] = field(default_factory=dict)
+    damage_point: float = 0
+    hits: int = 1
+    hit_interval: float = 0
+    missile_speed: float = 0
+
+
+@dataclass(frozen=True)
+class Heal:
+    """Healing of biological friends, in hit points per game second."""
+
+    range: float = 0
+    scan_range: float = 0
+    rate: float = 0
+    energy_per_hp: float = 0
+
+
+@dataclass(frozen=True)
+class Kind:
+    """One side's version of a unit type."""
+
+    name: str
+    side: int
+    hp: float
+    speed: float
+    radius: float
+    attributes: list[str]
+    weapons: list[Weapon]
+    heal: Heal
+    shields: float = 0
+    armor: float = 0
+    hp_regen: float = 0
+    wall_radius: float = 0.375
+    flying: bool = False
+    acceleration: float = 0
+    energy: float = 0
+    max_energy: float = 0
+    energy_regen: float = 0
+    cooldown_scale: float = 1
+
+    def record(self) -> np.ndarray:
+        """A fresh unit of this kind, as a `UNIT` array of no dimensions."""
+        unit = np.zeros((), UNIT)
+        for name in ("side", "hp", "shields", "energy", "max_energy", "armor", "radius", "flying", "cooldown_scale"):
+            unit[name] = getattr(self, name)
+        for name in ("speed", "hp_regen", "energy_regen"):
+            unit[name] = getattr(self, name) / LOOPS_PER_SECOND
+        unit["acceleration"] = self.acceleration / LOOPS_PER_SECOND**2
+        unit["max_hp"], unit["max_shields"] = self.hp, self.shields
+        unit["wall_radius"] = self.wall_radius - OVERLAP
+        unit["biological"] = "biological" in self.attributes
+        unit["heal_range"], unit["heal_scan_range"] = self.heal.range, self.heal.scan_range
+        unit["heal_rate"], unit["heal_cost"] = self.heal.rate / LOOPS_PER_SECOND, self.heal.energy_per_hp
+        unit["target"] = unit["missile_target"] = unit["provoker"] = NOBODY
+        return unit
+
+
+def load_kind(name: str, side: int) -> Kind:
+    """A unit type from the data file."""
+    table = dict(_unit_tables()[name])
+    overrides = table.pop("ally", {})
+    table["weapons"] = [Weapon(**weapon) for weapon in table.get("weapons", [])]
+    table["heal"] = Heal(**table.get("heal", {}))
+    return Kind(name, side, **(table | overrides if side == ALLY else table))
+
+
+def weapon_table(kinds: Sequence[Kind]) -> np.ndarray:
+    """[kinds, kinds, 2] `WEAPON` records, with bonuses, radii and what can hit what already worked out."""
+    table = np.zeros((len(kinds), len(kinds), 2), WEAPON)
+    for row, attacker in zip(table, kinds, strict=True):
+        for cell, target in zip(row, kinds, strict=True):
+            layer = "air" if target.flying else "ground"
+            usable = sorted((each for each in attacker.weapons if layer in each.targets), key=lambda each: each.range)
+            if usable:
+                _fill(cell[CLOSE], usable[0], attacker, target)
+                _fill(cell[FAR], usable[-1], attacker, target)
+    return table
+
+
+def _fill(record: np.ndarray, weapon: Weapon, attacker: Kind, target: Kind) -> None:
+    record["damage"] = weapon.damage + sum(weapon.bonus.get(attribute, 0) for attribute in target.attributes)
+    record["reach"] = weapon.range + attacker.radius + target.radius
+    record["scan_reach"] = max(weapon.range, weapon.scan_range) + attacker.radius + target.radius
+    record["missile_speed"] = weapon.missile_speed / LOOPS_PER_SECOND
+    record["hits"] = weapon.hits
+    for name in ("period", "damage_point", "hit_interval"):
+        record[name] = getattr(weapon, name) * LOOPS_PER_SECOND
+
+
+@functools.cache
+def _unit_tables() -> dict[str, dict[str, Any]]:
+    return tomllib.loads((DATA / "units.toml").read_text("utf-8"))

@@ -1,0 +1,87 @@
+"""A built-in simulator as a PettingZoo environment."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from pettingzoo import ParallelEnv
+
+from marlcurr.core.errors import CALLER, InputError
+from marlcurr.core.spaces import MASK, action_for, checked_action
+from marlcurr.core.spec import box
+from marlcurr.core.team import Step, TeamEnv, observation_dicts
+
+
+class ParallelView(ParallelEnv):
+    """One copy of a team environment behind PettingZoo's parallel interface.
+
+    An observation is `{"observation", "action_mask"}`. An agent that dies is terminated and leaves `agents`. The
+    infos of an episode's last step hold `won`.
+
+    Attributes:
+        team: The team environment.
+        layout: What the observation's values mean.
+    """
+
+    def __init__(self, team: TeamEnv) -> None:
+        self.team, self.layout = team, team.spec.layout
+        self.metadata = {"name": team.spec.name, "render_modes": []}
+        self.render_mode = None
+        self.possible_agents = list(team.spec.agents)
+        self.agents: list[str] = []
+        self.observation_spaces = {own.agent: own.observation_space for own in team.spec.spaces}
+        self.action_spaces = {own.agent: own.action_space for own in team.spec.spaces}
+        self.state_space = box(team.spec.state_shape)
+        self._slots: list[int] = []
+
+    def observation_space(self, agent: str) -> spaces.Space:
+        return self.observation_spaces[agent]
+
+    def action_space(self, agent: str) -> spaces.Space:
+        return self.action_spaces[agent]
+
+    def reset(self, seed: int | None = None, options: dict | None = None) -> tuple[dict, dict]:
+        step = self.team.reset(seed)
+        self._keep(step.active[0].nonzero()[0].tolist())
+        return self._observe(step), {agent: {} for agent in self.agents}
+
+    def step(self, actions: dict[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
+        if not self.agents:
+            raise InputError("no episode is under way: call reset() before step()")
+        step = self.team.step(self._action_array(actions))
+        ended, cut = bool(step.terminated[0]), bool(step.truncated[0])
+        alive, rewards = step.active[0].tolist(), step.rewards[0].tolist()
+        acted = list(zip(self.agents, self._slots, strict=True))
+        info = {"won": bool(step.won[0])} if (ended or cut) and self.team.has_wins else {}
+        outcome = (
+            self._observe(step),
+            {agent: rewards[slot] for agent, slot in acted},
+            {agent: ended or not alive[slot] for agent, slot in acted},
+            {agent: cut and alive[slot] for agent, slot in acted},
+            {agent: dict(info) for agent in self.agents},
+        )
+        self._keep([] if ended or cut else [slot for slot in self._slots if alive[slot]])
+        return outcome
+
+    def state(self) -> np.ndarray:
+        if self.team.last is None:
+            raise InputError("call reset() before state()")
+        return self.team.last.state[0].copy()
+
+    def close(self) -> None:
+        self.team.close()
+
+    def _keep(self, slots: list[int]) -> None:
+        self._slots, self.agents = slots, [self.possible_agents[slot] for slot in slots]
+
+    def _observe(self, step: Step) -> dict[str, Any]:
+        return observation_dicts(self.team.spec, step, 0, self._slots)
+
+    def _action_array(self, actions: dict[str, Any]) -> list[list[int]]:
+        row = [0] * len(self.possible_agents)
+        for agent, slot in zip(self.agents, self._slots, strict=True):
+            row[slot] = action_for(agent, actions, CALLER)
+            if not isinstance(row[slot], int | np.int64):  # whole numbers are checked by the team environment
+                mask = self.team.dictionaries(0)[0][agent][MASK]
+                row[slot] = checked_action(agent, self.action_spaces[agent], row[slot], mask, CALLER)
+        return [row]

@@ -1,0 +1,95 @@
+"""Environments by name, and the conversion of any kind to a team environment."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+from pettingzoo import AECEnv, ParallelEnv
+
+from marlcurr.core.errors import InputError, check_choice, check_integer
+from marlcurr.core.imports import import_object, is_import_name
+from marlcurr.core.team import MAX_COPIES, TeamEnv
+from marlcurr.envs.battle.env import BattleEnv
+from marlcurr.envs.battle.maps import load_map, map_names
+from marlcurr.envs.parallel_view import ParallelView
+from marlcurr.envs.zoo.crew import Crew
+from marlcurr.envs.zoo.env import PettingZooTeamEnv
+from marlcurr.envs.zoo.workers import WorkerCrew
+
+AnyEnv: TypeAlias = TeamEnv | ParallelEnv | AECEnv
+
+
+def env_names() -> list[str]:
+    """The built-in environments."""
+    return [f"battle/{name}" for name in map_names()]
+
+
+def make_env(name: str, **options: Any) -> ParallelEnv:
+    """A PettingZoo environment: a built-in one such as `battle/3m`, or that of a factory, `module:function`."""
+    if is_import_name(name):
+        return _factory(name, options)()
+    return ParallelView(_built_in(name, 1, options))
+
+
+def make_vec_env(
+    name_or_factory: str | Callable[..., Any],
+    num_envs: int = 8,
+    *,
+    workers: bool = False,
+    team_reward: str = "mean",
+    **options: Any,
+) -> TeamEnv:
+    """A team environment.
+
+    Args:
+        name_or_factory: A name as for `make_env`, or a function that returns a new PettingZoo environment.
+        num_envs: The number of copies.
+        workers: Run each PettingZoo copy in a process of its own. That pays when a step takes a millisecond.
+        team_reward: Whether the team gets the `"mean"` or the `"sum"` of PettingZoo's rewards.
+        **options: Arguments for the factory.
+    """
+    check_integer("num_envs", num_envs, 1, MAX_COPIES)
+    if isinstance(name_or_factory, str) and not is_import_name(name_or_factory):
+        if workers or team_reward != "mean":
+            raise InputError("workers and team_reward are for PettingZoo environments, not for built-in simulators")
+        return _built_in(name_or_factory, num_envs, options)
+    factory = _factory(name_or_factory, options)
+
+    def recruit(count: int) -> Crew | WorkerCrew:
+        return (
+            WorkerCrew(factory, count, team_reward) if workers else Crew([factory() for _ in range(count)], team_reward)
+        )
+
+    return PettingZooTeamEnv(recruit(num_envs), team_reward, recruit)
+
+
+def as_team_env(env: AnyEnv) -> TeamEnv:
+    """`env` itself, or a team environment that plays it as its one copy."""
+    if isinstance(env, TeamEnv):
+        return env
+    if type(env) is ParallelView:
+        return env.team.spawn(1)
+    if hasattr(type(env), "as_team_env"):  # a curriculum, which has a batched form of its own
+        return env.as_team_env()
+    return PettingZooTeamEnv(Crew([env], "mean"), "mean")
+
+
+def _built_in(name: str, num_envs: int, options: dict[str, Any]) -> TeamEnv:
+    check_choice("environment", name, env_names())
+    if options:
+        raise InputError(f"{name} takes no options, got {', '.join(options)}")
+    return BattleEnv(load_map(name.removeprefix("battle/")), num_envs)
+
+
+def _factory(source: str | Callable[..., Any], options: dict[str, Any]) -> Callable[[], Any]:
+    factory = import_object(source) if isinstance(source, str) else source
+    if not callable(factory):
+        raise InputError(f"expected a name or a function that makes an environment, got {type(factory).__name__}")
+    return functools.partial(_call_factory, factory, options)
+
+
+def _call_factory(factory: Callable[..., Any], options: dict[str, Any]) -> Any:
+    try:
+        return factory(**options)
+    except TypeError as error:
+        raise InputError(f"could not make the environment with options {options}: {error}") from error

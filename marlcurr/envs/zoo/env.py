@@ -1,0 +1,110 @@
+"""PettingZoo environments as a team environment."""
+
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from marlcurr.core.errors import InputError
+from marlcurr.core.jit import kernel
+from marlcurr.core.seeded import SeededEnv
+from marlcurr.core.team import Step
+from marlcurr.envs.zoo.crew import Crew
+from marlcurr.envs.zoo.workers import WorkerCrew
+
+_LATEST_USER: "weakref.WeakValueDictionary[int, PettingZooTeamEnv]" = weakref.WeakValueDictionary()
+
+
+class PettingZooTeamEnv(SeededEnv):
+    """A crew of PettingZoo environments.
+
+    Several of these may share a crew, as training and evaluation do when given the same instance. One that finds
+    that its environments were used in the meantime first plays its own episodes again.
+
+    Args:
+        crew: The environments.
+        team_reward: How the crew makes the team's reward, for the record.
+        recruit: Makes a new crew of a given size. `None` if the crew is only borrowed, and so is never closed.
+        guiding: Whether guiding wrappers inside the environments may act.
+    """
+
+    def __init__(
+        self,
+        crew: Crew | WorkerCrew,
+        team_reward: str,
+        recruit: Callable[[int], Crew | WorkerCrew] | None = None,
+        guiding: bool = True,
+    ) -> None:
+        super().__init__(crew.spec, len(crew))
+        self._crew, self._team_reward, self._recruit, self._guiding = crew, team_reward, recruit, guiding
+        _LATEST_USER[id(crew.identity)] = self
+
+    @property
+    def has_wins(self) -> bool:
+        return self._crew.has_wins()
+
+    def settings(self) -> dict[str, Any]:
+        return super().settings() | {"team_reward": self._team_reward} | self._crew.guide_settings()
+
+    def spawn(self, num_envs: int) -> "PettingZooTeamEnv":
+        if self._recruit is None:
+            return self.for_evaluation(num_envs)
+        crew = self._recruit(min(num_envs, self.num_envs))
+        return PettingZooTeamEnv(crew, self._team_reward, self._recruit, guiding=False)
+
+    def for_evaluation(self, num_envs: int) -> "PettingZooTeamEnv":
+        if num_envs < self.num_envs:
+            return self.spawn(num_envs)
+        return PettingZooTeamEnv(self._crew, self._team_reward, guiding=False)
+
+    def step(self, actions: ArrayLike) -> Step:
+        self._reclaim()
+        return super().step(actions)
+
+    def dictionaries(self, copy: int) -> tuple[dict[Any, Any], dict[Any, Any]]:
+        self._reclaim()
+        return self._crew.dictionaries(copy)
+
+    def play(self, actions: np.ndarray, seeds: np.ndarray) -> Step:
+        if _LATEST_USER.get(id(self._crew.identity)) is not self:
+            _LATEST_USER[id(self._crew.identity)] = self
+        step = self._crew.play(actions, seeds, self._guiding)
+        if not _all_finite(step.obs, step.state, step.reward):
+            raise self._not_finite(step)
+        return step
+
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"guides": self._crew.guide_states()}
+
+    def load_state_dict(self, state: dict[str, Any], watch: Any = None) -> None:
+        self._crew.load_guide_states(state["guides"])
+        super().load_state_dict(state, watch)
+        self._crew.load_guide_states(state["guides"])  # the replayed episodes must not count twice
+
+    def close(self) -> None:
+        if self._recruit is not None:
+            self._crew.close()
+
+    def _reclaim(self) -> None:
+        if self.last is not None and (_LATEST_USER.get(id(self._crew.identity)) is not self or self._crew.was_ended()):
+            self.load_state_dict(self.state_dict())
+
+    def _not_finite(self, step: Step) -> InputError:
+        for what, values in (("observation", step.obs), ("reward", step.rewards)):
+            for _, slot, *_ in np.argwhere(~np.isfinite(values))[:1]:
+                return InputError(f"{self.spec.name} gave {self.spec.agents[slot]} a NaN or infinite {what}")
+        return InputError(f"{self.spec.name} gave a NaN or infinite state or team reward")
+
+
+@kernel
+def _all_finite(obs: np.ndarray, state: np.ndarray, reward: np.ndarray) -> bool:
+    faults = 0
+    for value in obs.flat:
+        faults += not np.isfinite(value)
+    for value in state.flat:
+        faults += not np.isfinite(value)
+    for value in reward:
+        faults += not np.isfinite(value)
+    return faults == 0

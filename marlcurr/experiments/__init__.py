@@ -1,0 +1,1 @@
+"""Named methods, run folders, logs and plots."""

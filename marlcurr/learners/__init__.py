@@ -1,0 +1,1 @@
+"""Learners, and the training loop that they share."""

@@ -1,0 +1,223 @@
+"""The training loop and the checkpoint that every learner shares."""
+
+import contextlib
+import dataclasses
+import json
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from marlcurr.core.archive import load_archive, save_archive
+from marlcurr.core.episodes import Episode
+from marlcurr.core.errors import InputError, check_integer, check_same
+from marlcurr.core.files import AnyPath
+from marlcurr.core.policy import Policy
+from marlcurr.core.seeding import derive_seed
+from marlcurr.core.team import Step
+from marlcurr.data.recorder import EpisodeRecorder
+from marlcurr.envs.registry import AnyEnv, as_team_env
+from marlcurr.learners.hooks import Callback
+from marlcurr.learners.signals import deferred_signals
+from marlcurr.networks.vision import shrink
+
+FORMAT, VERSION = "checkpoint", 1
+
+
+class Learner(ABC):
+    """Acts, records episodes, and hands each one to the algorithm.
+
+    Attributes:
+        env: The team environment.
+        seed: The seed of every random stream; a fresh one if none was given.
+        settings: The algorithm's settings.
+        regularizer: The extra loss term, if any.
+        episodes: Episodes finished so far.
+        updates: Gradient steps so far.
+        goal: The step at which the current call to `learn` ends.
+        metrics: The rows that have been logged.
+    """
+
+    def __init__(self, env: AnyEnv, seed: int | None, settings: Any, regularizer: Callable[..., Tensor] | None) -> None:
+        if not (regularizer is None or callable(regularizer)):
+            raise InputError(f"regularizer must be a function such as a DecayingRegularizer, got {regularizer!r}")
+        self.env, self.settings, self.regularizer = as_team_env(env), settings, regularizer
+        if self.env.spec.turn_based:
+            raise InputError(
+                f"{type(self).__name__} cannot learn {self.env.spec.name}, which is strictly turn-taking: agents must "
+                "act together, as in a parallel environment or an AEC one whose metadata has is_parallelizable"
+            )
+        self.seed = derive_seed(None, "learner") if seed is None else seed
+        self.episodes = self.updates = self._played = self.goal = 0
+        self._generator = np.random.default_rng(derive_seed(self.seed, "learner"))
+        self.metrics: list[dict[str, Any]] = []
+        self._last: Step | None = None
+        self._callbacks: Sequence[Callback] = ()
+
+    @property
+    @abstractmethod
+    def policy(self) -> Policy:
+        """The policy being trained, without exploration or guidance."""
+
+    @property
+    def steps(self) -> int:
+        """Environment steps so far, over all copies. Guided steps count, and restarts do not.
+
+        Copies step together, so the last step of a call to `learn` can pass its goal by less than their number.
+        That surplus counts towards the next call.
+        """
+        return min(self._played, self.goal)
+
+    def learn(self, steps: int, callbacks: Sequence[Callback] = ()) -> Self:
+        """Train for this many more environment steps. Any split of a total into calls gives the same run.
+
+        Ctrl-C and SIGTERM take effect between two steps, after the callbacks' `on_end`.
+        """
+        check_integer("steps", steps, 0)
+        self.goal, self._callbacks = self.goal + steps, callbacks
+        try:
+            with _torch_threads(self.settings.threads), deferred_signals() as signals:
+                self._run(signals)
+        finally:
+            self.goal, self._callbacks = self.steps, ()
+        return self
+
+    def log(self, metrics: dict[str, Any]) -> None:
+        """Keep a row of numbers, with the current `step` unless it has its own, and hand it to the callbacks."""
+        row = {"step": self.steps} | {name: _number(name, value) for name, value in metrics.items()}
+        self.metrics.append(row)
+        for callback in self._callbacks:
+            callback.on_metrics(self, row)
+
+    def save(self, path: AnyPath) -> None:
+        """Write a checkpoint, atomically. It holds everything that the rest of the run depends on."""
+        save_archive(path, FORMAT, VERSION, self._state())
+
+    @classmethod
+    def load(cls, path: AnyPath, env: AnyEnv, **arguments: Any) -> Self:
+        """Continue from a checkpoint, exactly as if the run had never stopped.
+
+        Args:
+            path: A file written by `save`.
+            env: An environment made as the first one was, with any wrapper and prior.
+            **arguments: The constructor's. Files hold no code, so a `regularizer` must be given again. The seed and
+                the settings come from the file; any given here must agree with it.
+        """
+        state = load_archive(path, FORMAT, VERSION)
+        learner = cls(env, **({"seed": state["settings"]["seed"]} | state["own_settings"] | arguments))
+        saved, given = state["settings"], learner._all_settings()
+        for name, remedy in (
+            ("regularizer", "pass regularizer= again"),
+            ("prior", "wrap env in JumpStartWrapper again"),
+        ):
+            if name in saved and name not in given:
+                raise InputError(f"{path} was saved with a {name}, and files hold no code: {remedy}")
+        check_same(str(path), saved, given)
+        learner._restore(state)
+        return learner
+
+    @abstractmethod
+    def _act(self, step: Step) -> np.ndarray:
+        """Exploring actions."""
+
+    @abstractmethod
+    def _absorb(self, episode: Episode) -> None:
+        """Learn from a finished episode, or keep it for later."""
+
+    @abstractmethod
+    def _parts(self) -> dict[str, Any]:
+        """Everything of the algorithm's that has a `state_dict`, by name."""
+
+    def _run(self, signals: list[int]) -> None:
+        if self._last is None or self._last is not self.env.last:  # a new environment, or someone else has moved it
+            self.env.review(self.policy, self._played)
+            self._take(self.env.reset(seed=derive_seed(self.seed, f"training from step {self._played}")))
+            self._recorder = EpisodeRecorder(self._seen)
+        with contextlib.ExitStack() as stack:
+            for callback in self._callbacks:
+                callback.on_start(self)
+                stack.callback(callback.on_exit, self)
+            while True:
+                for callback in self._callbacks:
+                    callback.on_step(self)
+                if self._played >= self.goal or signals:
+                    break
+                self._advance()
+            for callback in self._callbacks:
+                callback.on_end(self)
+
+    def _advance(self) -> None:
+        self._last = None  # should this step fail halfway, training goes on from new episodes
+        step = self.env.step(self._act(self._seen))
+        self._take(step)
+        self._played += self.env.num_envs - int(np.count_nonzero(step.first))
+        for episode in self._recorder.add(self._seen):
+            self.episodes += 1
+            self._absorb(episode)
+            self.env.review(self.policy, self._played)
+            for callback in self._callbacks:
+                callback.on_episode(self, episode)
+
+    def _take(self, step: Step) -> None:
+        """Note the environment's step, and the same with any images shrunk."""
+        self._last = self._seen = step
+        if step.obs.ndim > 3 or step.state.ndim > 2:
+            obs, state = shrink(step.obs, self.env.spec.obs_shape), shrink(step.state, self.env.spec.state_shape)
+            self._seen = dataclasses.replace(step, obs=obs, state=state)
+
+    def _all_settings(self) -> dict[str, Any]:
+        settings = {"learner": type(self).__name__, "seed": self.seed, **dataclasses.asdict(self.settings)}
+        if self.regularizer is not None:
+            own: dict[str, Any] = getattr(self.regularizer, "settings", dict)()
+            settings |= {"regularizer": "given"} | {f"regularizer's {name}": value for name, value in own.items()}
+        return json.loads(json.dumps(settings | self.env.settings(), default=lambda number: number.item()))
+
+    def _state(self) -> dict[str, Any]:
+        under_way = self._last is not None and self._last is self.env.last
+        return {
+            "settings": self._all_settings(),
+            "own_settings": dataclasses.asdict(self.settings),
+            "counters": [self._played, self.steps, self.episodes, self.updates],
+            "metrics": self.metrics,
+            "generator": self._generator.bit_generator.state,
+            "env": self.env.state_dict(),
+            "recorder": self._recorder.state_dict() if under_way else None,
+            "parts": {name: part.state_dict() for name, part in self._stateful().items()},
+        }
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        self._played, self.goal, self.episodes, self.updates = state["counters"]
+        self.metrics = state["metrics"]
+        self._generator.bit_generator.state = state["generator"]
+        for name, part in self._stateful().items():
+            part.load_state_dict(state["parts"][name])
+        with _torch_threads(self.settings.threads):
+            self.env.load_state_dict(state["env"])
+        if state["recorder"] is not None and self.env.last is not None:
+            self._take(self.env.last)
+            self._recorder = EpisodeRecorder(self._seen)
+            self._recorder.load_state_dict(state["recorder"])
+
+    def _stateful(self) -> dict[str, Any]:
+        return self._parts() | ({"regularizer": self.regularizer} if hasattr(self.regularizer, "state_dict") else {})
+
+
+def _number(name: str, value: Any) -> float | None:
+    value = value.item() if hasattr(value, "item") else value
+    if not (value is None or isinstance(value, int | float)):
+        raise InputError(f"metrics must be numbers or None, but {name} is {value!r}")
+    return value
+
+
+@contextlib.contextmanager
+def _torch_threads(count: int) -> Iterator[None]:
+    """A fixed number, since torch's sums would otherwise depend on the machine's cores."""
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

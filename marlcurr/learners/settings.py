@@ -1,0 +1,68 @@
+"""The learners' settings. This module imports no heavy library, so the command line can show them at once."""
+
+from dataclasses import dataclass
+
+from marlcurr.core.errors import InputError, check_choice, check_integer, check_number, check_positive
+
+MIXERS = ("qmix", "vdn")
+MAX_WIDTH = 4096
+
+
+@dataclass(frozen=True, kw_only=True)
+class QMIXSettings:
+    """The defaults are those of fine-tuned QMIX (Hu et al., 2023). Schedules count environment steps."""
+
+    mixer: str = "qmix"
+    """How agents' values become the team's: qmix, or vdn for their sum."""
+    hidden_size: int = 64
+    """Width of the agent network."""
+    recurrent: bool = True
+    """Whether agents have a GRU, or are feed-forward."""
+    mixer_size: int = 32
+    """Width of the mixing layer."""
+    hypernet_size: int = 64
+    """Width of the networks that make the mixer's weights."""
+    lr: float = 1e-3
+    """Adam's learning rate."""
+    max_grad_norm: float = 10.0
+    """Limit on the norm of the gradient, agents and mixer together."""
+    gamma: float = 0.99
+    """Discount."""
+    td_lambda: float = 0.6
+    """From one-step targets at 0 to Monte Carlo returns at 1."""
+    epsilon_start: float = 1.0
+    """Each agent's chance of a random legal action at first."""
+    epsilon_end: float = 0.05
+    """That chance once it has fallen."""
+    epsilon_steps: int = 100_000
+    """Steps over which it falls."""
+    buffer_size: int = 5000
+    """Episodes in the replay."""
+    batch_size: int = 128
+    """Episodes in an update. Updates start once this many are stored."""
+    round_episodes: int = 8
+    """Episodes collected between rounds of updates."""
+    updates: int = 1
+    """Updates in a round."""
+    extra_updates: int = 0
+    """Further updates in a round at first, falling to none. DUCE uses 3."""
+    extra_update_steps: int = 100_000
+    """Steps over which they fall."""
+    target_episodes: int = 200
+    """Episodes collected between copies to the target networks."""
+    threads: int = 1
+    """Threads for torch. More help only with images, and change the last digits of a run."""
+
+    def __post_init__(self) -> None:
+        check_choice("mixer", self.mixer, MIXERS)
+        for name in ("hidden_size", "mixer_size", "hypernet_size"):
+            check_integer(name, getattr(self, name), 1, MAX_WIDTH)
+        for name in ("lr", "max_grad_norm", "epsilon_steps", "extra_update_steps"):
+            check_positive(name, getattr(self, name))
+        for name in ("gamma", "td_lambda", "epsilon_start", "epsilon_end"):
+            check_number(name, getattr(self, name), 0, 1)
+        for name in ("buffer_size", "batch_size", "round_episodes", "updates", "target_episodes", "threads"):
+            check_integer(name, getattr(self, name), 1)
+        check_integer("extra_updates", self.extra_updates, 0)
+        if self.batch_size > self.buffer_size:
+            raise InputError(f"batch_size ({self.batch_size}) must be at most buffer_size ({self.buffer_size})")

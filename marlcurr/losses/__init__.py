@@ -1,0 +1,10 @@
+"""Losses and targets as pure functions: tensors in, tensors out.
+
+Axes: N agents, A actions, T time. `...` is any number of leading axes, such as episodes and time.
+"""
+
+from marlcurr.losses.conservative import cfcql
+from marlcurr.losses.regularizer import DecayingRegularizer
+from marlcurr.losses.temporal import td_lambda_targets, td_loss
+
+__all__ = ["DecayingRegularizer", "cfcql", "td_lambda_targets", "td_loss"]

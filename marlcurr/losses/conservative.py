@@ -1,0 +1,97 @@
+"""Counterfactual conservative Q-learning (Shao et al., 2023)."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from marlcurr.core.errors import InputError, check_number
+from marlcurr.losses.tensors import check_shapes, masked_mean
+
+Mix = Callable[[Tensor], Tensor]
+"""A differentiable function from per-agent values [..., N] to team values [...]."""
+
+_PROBABILITY_FLOOR = 1e-5  # keeps the divergence from the behaviour policy finite
+
+
+def cfcql(
+    q: Tensor,
+    actions: Tensor,
+    mix: Mix,
+    *,
+    legal: Tensor | None = None,
+    valid: Tensor | None = None,
+    tau: float = 0.0,
+    behaviour: Tensor | None = None,
+) -> Tensor:
+    """The CFCQL penalty: the mean over valid steps of Σ_i λ_i · logsumexp_u C_i(u) − Q_tot.
+
+    C_i(u) is the team's value with agent i's action replaced by u, and u runs over its legal actions.
+
+    Args:
+        q: [..., N, A], each agent's action values.
+        actions: [..., N], the actions taken.
+        mix: From per-agent values [..., N] to team values [...]. It is given only that shape, N·A + 1 times. If
+            it has a method `advantages(chosen, changes, legal)`, as the library's mixers do, one call to that
+            gives every C_i(u) − Q_tot instead.
+        legal: [..., N, A]. A slot with no legal action holds no agent, and has no weight.
+        valid: [...], the steps that count.
+        tau: τ in λ = softmax_i(τ · KL(softmax C_i ‖ behaviour_i)). At 0 all agents weigh the same.
+        behaviour: [..., N, A], the behaviour policy's probabilities. Needed unless τ is 0.
+
+    Returns:
+        A scalar, which is never negative if the actions taken were legal.
+    """
+    _check(q, actions, legal, valid, tau, behaviour)
+    legal = torch.ones_like(q, dtype=torch.bool) if legal is None else legal.bool()
+    if valid is not None:
+        legal = legal & valid.bool()[..., None, None]
+    present = legal.any(-1)
+    advantages = _advantages(q, actions.long(), mix, legal)
+    # An empty slot keeps its zeros, since a row of -inf would make the gradient NaN.
+    logits = advantages.masked_fill(~legal & present[..., None], -math.inf)
+    weights = _agent_weights(logits.detach(), present, tau, behaviour)
+    return masked_mean((weights * _logsumexp(logits)).sum(-1), valid)
+
+
+def _advantages(q: Tensor, actions: Tensor, mix: Mix, legal: Tensor) -> Tensor:
+    """C_i(u) − Q_tot, [..., N, A]; zero where u is not legal."""
+    chosen = q.gather(-1, actions[..., None])
+    changes = torch.where(legal, q - chosen, 0)
+    chosen = chosen.squeeze(-1)
+    if hasattr(mix, "advantages"):
+        return mix.advantages(chosen, changes, legal)
+    total = mix(chosen)
+    check_shapes(q.shape[:-2], **{"the result of mix": total})
+    agents = torch.eye(q.shape[-2], dtype=q.dtype, device=q.device)
+    columns = [mix(chosen + agent * change) for agent in agents for change in changes.unbind(-1)]
+    return torch.where(legal, torch.stack(columns, -1).view_as(q) - total[..., None, None], 0)
+
+
+def _logsumexp(logits: Tensor) -> Tensor:
+    """Over the last axis. torch's own is several times slower than its softmax on short rows."""
+    largest, where = logits.max(-1, keepdim=True)
+    return (largest - logits.log_softmax(-1).gather(-1, where)).squeeze(-1)
+
+
+def _agent_weights(logits: Tensor, present: Tensor, tau: float, behaviour: Tensor | None) -> Tensor:
+    """λ, [..., N], with no gradient."""
+    if behaviour is None or tau == 0:
+        return present.to(logits.dtype) / present.sum(-1, keepdim=True).clamp(min=1)
+    policy = logits.softmax(-1)
+    divergence = torch.xlogy(policy, policy / behaviour.detach().clamp(min=_PROBABILITY_FLOOR)).sum(-1)
+    return torch.where(present, (tau * divergence).masked_fill(~present, -math.inf).softmax(-1), 0)
+
+
+def _check(
+    q: Tensor, actions: Tensor, legal: Tensor | None, valid: Tensor | None, tau: float, behaviour: Tensor | None
+) -> None:
+    if q.ndim < 2:
+        raise InputError(f"q must have shape [..., agents, actions], got {tuple(q.shape)}")
+    check_shapes(q.shape, legal=legal, behaviour=behaviour)
+    check_shapes(q.shape[:-1], actions=actions)
+    check_shapes(q.shape[:-2], valid=valid)
+    check_number("tau", tau)
+    if tau != 0 and behaviour is None:
+        raise InputError("tau weighs agents by their distance from the behaviour policy, so it needs behaviour=")

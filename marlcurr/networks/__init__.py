@@ -1,0 +1,1 @@
+"""Agent networks, mixers and their fused kernels."""

@@ -1,0 +1,104 @@
+"""The network that gives each agent its action values. All agents share it."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from marlcurr.core.jit import kernel
+from marlcurr.core.spec import TeamSpec
+from marlcurr.core.team import Step
+from marlcurr.networks.arrays import empty, zeros
+from marlcurr.networks.dense import Dense
+from marlcurr.networks.gru import GRU, gru_step
+from marlcurr.networks.matmul import product
+from marlcurr.networks.packing import NO_ACTION, Packed, write_input
+from marlcurr.networks.vision import FEATURES, ImageEncoder
+
+
+class AgentNetwork(nn.Module):
+    """Linear, ReLU, GRU, Linear, on the observation, the last action and the agent's index.
+
+    A feed-forward network has another Linear and ReLU in the GRU's place. Images pass an `ImageEncoder` first.
+    """
+
+    def __init__(self, spec: TeamSpec, hidden_size: int = 64, recurrent: bool = True) -> None:
+        super().__init__()
+        self.spec, self.hidden_size, self.recurrent = spec, hidden_size, recurrent
+        self.vision = ImageEncoder(spec.obs_shape) if len(spec.obs_shape) > 1 else None
+        seen = spec.obs_size if self.vision is None else FEATURES
+        self.encoder = Dense(seen + spec.n_actions + spec.n_agents, hidden_size, relu=True)
+        self.core = GRU(hidden_size) if recurrent else Dense(hidden_size, hidden_size, relu=True)
+        self.head = Dense(hidden_size, spec.n_actions)
+
+    def forward(self, packed: Packed) -> Tensor:
+        """Action values [R,N,A] for whole episodes. Those of absent agents are zero."""
+        inputs = packed.inputs if self.vision is None else torch.cat([self.vision(packed.images), packed.inputs], 1)
+        x = self.encoder(inputs)
+        return packed.unpack(self.head(self.core(x, packed.sizes) if self.recurrent else self.core(x)))
+
+
+class AgentMemory:
+    """Runs a network one step at a time in B copies. It reads the parameters in place, so it follows training."""
+
+    def __init__(self, network: AgentNetwork, num_envs: int) -> None:
+        rows, size = num_envs * network.spec.n_agents, network.hidden_size
+        self._vision, self._recurrent = network.vision, network.recurrent
+        self._encoder, self._head = network.encoder.arrays(), network.head.arrays()
+        self._core: Any = network.core.arrays()
+        # Each agent's recurrent state, its latest action, and whether it was active in the step before.
+        self._memory = zeros(rows, size), np.full(rows, NO_ACTION), np.zeros(rows, bool)
+        self._inputs, self._x = empty(rows, len(network.encoder.weight)), empty(rows, size)
+        self._next, self._scratch = zeros(rows, size), (empty(rows, 4, size), empty(2, rows, 3 * size))
+        self._q = empty(rows, network.spec.n_actions)
+
+    def values(self, step: Step, obs: np.ndarray) -> np.ndarray:
+        """Take in a step and its shrunk `obs`, and give action values [B,N,A]. The next call overwrites them."""
+        if self._vision is not None:
+            with torch.no_grad():
+                obs = self._vision(torch.from_numpy(obs).flatten(0, 1)).unflatten(0, obs.shape[:2]).numpy()
+        _prepare(obs, step.action, step.active, step.first, self._next, *self._memory, self._inputs)
+        product(self._inputs, *self._encoder, self._x, True)
+        if self._recurrent:
+            gru_step(self._core, self._x, self._memory[0], self._next, *self._scratch)
+        else:
+            product(self._x, self._core[0], self._core[1], self._next, True)
+        product(self._next, *self._head, self._q, False)
+        return self._q.reshape(step.legal.shape)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The memory of the episodes under way."""
+        return {"arrays": [self._next, *self._memory]}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        """The reverse of `state_dict`."""
+        for mine, saved in zip([self._next, *self._memory], state["arrays"], strict=True):
+            mine[:] = saved
+
+
+@kernel
+def _prepare(
+    obs: np.ndarray,
+    action: np.ndarray,
+    active: np.ndarray,
+    first: np.ndarray,
+    latest: np.ndarray,
+    hidden: np.ndarray,
+    last_action: np.ndarray,
+    acted: np.ndarray,
+    inputs: np.ndarray,
+) -> None:
+    """Build the inputs. Agents that acted take on their `latest` state, and a new episode clears all memory."""
+    copies, agents = active.shape
+    for copy in range(copies):
+        for agent in range(agents):
+            row = copy * agents + agent
+            if first[copy]:
+                hidden[row], last_action[row] = 0, NO_ACTION
+            elif acted[row]:
+                last_action[row] = action[copy, agent]
+                for unit in range(hidden.shape[1]):
+                    hidden[row, unit] = latest[row, unit]
+            write_input(obs[copy, agent], last_action[row], agent, agents, inputs[row])
+            acted[row] = active[copy, agent]

@@ -1,0 +1,28 @@
+"""Passing tensors to kernels."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from marlcurr.core.errors import InputError
+
+
+def array(tensor: Tensor) -> np.ndarray:
+    """A tensor's values as a contiguous array, sharing its memory where possible."""
+    if not tensor.is_cpu or (tensor.is_floating_point() and tensor.dtype != torch.float32):
+        raise InputError(
+            f"the library's networks take float32 tensors on the CPU, got {tensor.dtype} on {tensor.device}"
+        )
+    return tensor.detach().contiguous().numpy()
+
+
+def empty(*shape: int) -> np.ndarray:
+    """An unfilled float32 array, aligned for vector loads."""
+    return torch.empty(shape, dtype=torch.float32, device="cpu").numpy()
+
+
+def zeros(*shape: int) -> np.ndarray:
+    """Like `empty`, but filled with zeros."""
+    values = empty(*shape)
+    values.fill(0)
+    return values

@@ -1,0 +1,36 @@
+"""Choosing among legal actions."""
+
+import numpy as np
+
+from marlcurr.core.jit import kernel
+
+
+def greedy(q: np.ndarray, legal: np.ndarray) -> np.ndarray:
+    """The best legal action [B,N] for values [B,N,A]: the first among equals, and 0 where none is legal."""
+    actions = np.zeros(q.shape[:2], np.int64)
+    _greedy(q, legal, actions)
+    return actions
+
+
+@kernel
+def explore(actions: np.ndarray, legal: np.ndarray, draws: np.ndarray, epsilon: float) -> None:
+    """With probability ε, replace each of the `actions` [B,N] by a uniform legal one. `draws` are uniform [B,N]."""
+    for copy in range(len(actions)):
+        for agent in range(actions.shape[1]):
+            if draws[copy, agent] < epsilon:
+                choices = legal[copy, agent]
+                skip = int(draws[copy, agent] / epsilon * choices.sum())  # below ε, the draw is uniform again
+                for action in range(len(choices)):
+                    if choices[action] and skip >= 0:
+                        actions[copy, agent], skip = action, skip - 1
+
+
+@kernel
+def _greedy(q: np.ndarray, legal: np.ndarray, actions: np.ndarray) -> None:
+    for copy in range(len(q)):
+        for agent in range(q.shape[1]):
+            best, highest = -1, np.float32(0)
+            for action in range(q.shape[2]):
+                better = legal[copy, agent, action] & ((best < 0) | (q[copy, agent, action] > highest))
+                best, highest = (action, q[copy, agent, action]) if better else (best, highest)
+            actions[copy, agent] = max(best, 0)

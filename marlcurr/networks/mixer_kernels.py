@@ -1,0 +1,135 @@
+"""The parts of QMIX's mixer that would otherwise build [R,N,E] and [R,N,A,E] intermediates.
+
+Both take the hypernetworks' raw outputs, and apply the absolute value themselves.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from marlcurr.core.jit import kernel
+from marlcurr.networks.activations import ZERO, elu, sign
+from marlcurr.networks.arrays import array, empty, zeros
+
+
+class HiddenLayer(torch.autograd.Function):
+    """q |W1|: values [R,N] and weights [R,N,E] to [R,E]."""
+
+    @staticmethod
+    def forward(ctx: Any, q: Tensor, w1: Tensor) -> Tensor:
+        ctx.save_for_backward(q, w1)
+        hidden = zeros(len(w1), w1.shape[2])
+        _hidden(array(q), array(w1), hidden)
+        return torch.from_numpy(hidden)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, d_hidden: Tensor) -> tuple[Tensor, Tensor]:
+        q, w1 = map(array, ctx.saved_tensors)
+        d_q, d_w1 = empty(*q.shape), empty(*w1.shape)
+        _hidden_backward(q, w1, array(d_hidden), d_q, d_w1)
+        return torch.from_numpy(d_q), torch.from_numpy(d_w1)
+
+
+class Advantages(torch.autograd.Function):
+    """|w2| · (ELU(hidden + change · |W1[i]|) − ELU(hidden)) for each agent i and legal change, [R,N,A]."""
+
+    @staticmethod
+    def forward(ctx: Any, hidden: Tensor, changes: Tensor, w1: Tensor, w2: Tensor, legal: Tensor) -> Tensor:
+        ctx.save_for_backward(hidden, changes, w1, w2, legal)
+        advantages = zeros(*changes.shape)
+        _advantages(array(hidden), array(changes), array(w1), array(w2), array(legal), advantages, empty(w2.shape[1]))
+        return torch.from_numpy(advantages)
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, d_advantages: Tensor) -> tuple[Tensor | None, ...]:
+        hidden, changes, w1, w2, legal = map(array, ctx.saved_tensors)
+        gradients = zeros(*hidden.shape), zeros(*changes.shape), zeros(*w1.shape), zeros(*w2.shape)
+        _advantages_backward(hidden, changes, w1, w2, legal, array(d_advantages), *gradients, empty(2, w2.shape[1]))
+        return *map(torch.from_numpy, gradients), None
+
+
+@kernel
+def _hidden(q: np.ndarray, w1: np.ndarray, hidden: np.ndarray) -> None:
+    for row in range(len(w1)):
+        for agent in range(w1.shape[1]):
+            value = q[row, agent]
+            for unit in range(w1.shape[2]):
+                hidden[row, unit] += value * abs(w1[row, agent, unit])
+
+
+@kernel
+def _hidden_backward(q: np.ndarray, w1: np.ndarray, d_hidden: np.ndarray, d_q: np.ndarray, d_w1: np.ndarray) -> None:
+    for row in range(len(w1)):
+        for agent in range(w1.shape[1]):
+            value, total = q[row, agent], ZERO
+            for unit in range(w1.shape[2]):
+                total += d_hidden[row, unit] * abs(w1[row, agent, unit])
+                d_w1[row, agent, unit] = d_hidden[row, unit] * value * sign(w1[row, agent, unit])
+            d_q[row, agent] = total
+
+
+@kernel
+def _advantages(
+    hidden: np.ndarray,
+    changes: np.ndarray,
+    w1: np.ndarray,
+    w2: np.ndarray,
+    legal: np.ndarray,
+    advantages: np.ndarray,
+    base: np.ndarray,
+) -> None:
+    for row in range(len(w1)):
+        for unit in range(len(base)):
+            base[unit] = elu(hidden[row, unit])[0]
+        for agent in range(w1.shape[1]):
+            for action in range(legal.shape[2]):
+                if legal[row, agent, action]:
+                    change, total = changes[row, agent, action], ZERO
+                    for unit in range(len(base)):
+                        moved = elu(hidden[row, unit] + change * abs(w1[row, agent, unit]))[0]
+                        total += abs(w2[row, unit]) * (moved - base[unit])
+                    advantages[row, agent, action] = total
+
+
+@kernel
+def _advantages_backward(
+    hidden: np.ndarray,
+    changes: np.ndarray,
+    w1: np.ndarray,
+    w2: np.ndarray,
+    legal: np.ndarray,
+    d_advantages: np.ndarray,
+    d_hidden: np.ndarray,
+    d_changes: np.ndarray,
+    d_w1: np.ndarray,
+    d_w2: np.ndarray,
+    scratch: np.ndarray,
+) -> None:
+    size, moved, d_inner = w1.shape[2], scratch[0], scratch[1]
+    for row in range(len(w1)):
+        d_base = ZERO
+        for agent in range(w1.shape[1]):
+            for action in range(legal.shape[2]):
+                if not legal[row, agent, action]:
+                    continue
+                change, incoming, total = changes[row, agent, action], d_advantages[row, agent, action], ZERO
+                for unit in range(size):
+                    moved[unit], slope = elu(hidden[row, unit] + change * abs(w1[row, agent, unit]))
+                    d_inner[unit] = incoming * abs(w2[row, unit]) * slope
+                    total += d_inner[unit] * abs(w1[row, agent, unit])
+                for unit in range(size):
+                    d_hidden[row, unit] += d_inner[unit]
+                    d_w1[row, agent, unit] += d_inner[unit] * change
+                    d_w2[row, unit] += incoming * moved[unit]
+                d_changes[row, agent, action], d_base = total, d_base - incoming
+            for unit in range(size):
+                d_w1[row, agent, unit] *= sign(w1[row, agent, unit])
+        for unit in range(size):
+            base, slope = elu(hidden[row, unit])
+            d_hidden[row, unit] += d_base * abs(w2[row, unit]) * slope
+            d_w2[row, unit] = (d_w2[row, unit] + d_base * base) * sign(w2[row, unit])

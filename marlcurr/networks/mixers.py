@@ -1,0 +1,94 @@
+"""Mixers: from each agent's value to the team's.
+
+`mixer(state)` gives a mixing function for those states: call it on values [..., N], or hand it to `losses.cfcql`,
+which uses its `advantages` to get every counterfactual value without running the mixer again.
+"""
+
+from dataclasses import dataclass
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from marlcurr.losses.tensors import check_shapes
+from marlcurr.networks.dense import Dense
+from marlcurr.networks.mixer_kernels import Advantages, HiddenLayer
+
+
+class SumMix:
+    """Q_tot = Σ_i q_i."""
+
+    def __call__(self, values: Tensor) -> Tensor:
+        return values.sum(-1)
+
+    def advantages(self, chosen: Tensor, changes: Tensor, legal: Tensor) -> Tensor:
+        """See `MonotonicMix.advantages`."""
+        return changes
+
+
+class VDNMixer(nn.Module):
+    """Value decomposition (Sunehag et al., 2018): the sum, whatever the state."""
+
+    def forward(self, state: Tensor) -> SumMix:
+        return SumMix()
+
+
+@dataclass(frozen=True)
+class MonotonicMix:
+    """Q_tot = |w2| · ELU(q |W1| + b1) + b2, for R states whose leading axes were `shape`."""
+
+    w1: Tensor
+    """[R,N,E]."""
+    b1: Tensor
+    """[R,E]."""
+    w2: Tensor
+    """[R,E]."""
+    b2: Tensor
+    """[R]."""
+    shape: tuple[int, ...]
+
+    def __call__(self, values: Tensor) -> Tensor:
+        """Team values [...] from per-agent values [..., N]."""
+        return ((functional.elu(self._hidden(values)) * self.w2.abs()).sum(-1) + self.b2).view(self.shape)
+
+    def advantages(self, chosen: Tensor, changes: Tensor, legal: Tensor) -> Tensor:
+        """How Q_tot at `chosen` [..., N] moves when one agent's value moves by each of its `changes` [..., N, A].
+
+        The result is [..., N, A], and zero where `legal` is false.
+        """
+        check_shapes((*chosen.shape, changes.shape[-1]), changes=changes, legal=legal)
+        rows = (*self.w1.shape[:2], changes.shape[-1])
+        hidden = self._hidden(chosen)
+        return Advantages.apply(hidden, changes.reshape(rows), self.w1, self.w2, legal.reshape(rows)).view_as(changes)
+
+    def _hidden(self, values: Tensor) -> Tensor:
+        check_shapes((*self.shape, self.w1.shape[1]), values=values)
+        return HiddenLayer.apply(values.reshape(self.w1.shape[:2]), self.w1) + self.b1
+
+
+class QMixer(nn.Module):
+    """QMIX's mixer (Rashid et al., 2018): hypernetworks turn the state into a monotonic two-layer network.
+
+    Args:
+        n_agents: N.
+        state_size: S.
+        mixer_size: E, the width of the mixing layer.
+        hypernet_size: The width of the hypernetworks that make its weights.
+    """
+
+    def __init__(self, n_agents: int, state_size: int, mixer_size: int = 32, hypernet_size: int = 64) -> None:
+        super().__init__()
+        self.w1 = _two_layers(state_size, hypernet_size, n_agents * mixer_size)
+        self.b1 = Dense(state_size, mixer_size)
+        self.w2 = _two_layers(state_size, hypernet_size, mixer_size)
+        self.b2 = _two_layers(state_size, mixer_size, 1)
+
+    def forward(self, state: Tensor) -> MonotonicMix:
+        """The mixing function for states [..., S]."""
+        rows = state.reshape(-1, state.shape[-1])
+        b1 = self.b1(rows)
+        w1 = self.w1(rows).unflatten(1, (-1, b1.shape[1]))
+        return MonotonicMix(w1, b1, self.w2(rows), self.b2(rows).squeeze(1), state.shape[:-1])
+
+
+def _two_layers(inputs: int, hidden: int, outputs: int) -> nn.Module:
+    return nn.Sequential(Dense(inputs, hidden, relu=True), Dense(hidden, outputs))

@@ -1,0 +1,1 @@
+"""Where priors come from: rules, saved networks and users' functions."""

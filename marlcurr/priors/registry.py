@@ -1,0 +1,43 @@
+"""Priors by name."""
+
+import os
+from pathlib import Path
+
+from marlcurr.core.errors import InputError, check_choice
+from marlcurr.core.files import AnyPath
+from marlcurr.core.functions import as_policy
+from marlcurr.core.imports import import_object, is_import_name
+from marlcurr.core.policy import Policy
+from marlcurr.envs.registry import AnyEnv, as_team_env
+from marlcurr.networks.q_policy import load_policy
+from marlcurr.priors.rules import BattleRule
+
+PRIORS = {
+    "focus-fire": "a rule for any battle: attack the weakest enemy in range",
+    "kite": "a rule for any battle: the same, backing away while the weapon reloads",
+    "medium-5m_vs_6m": "a half-trained QMIX team for battle/5m_vs_6m",
+}
+_TRAINED = Path(__file__).parent / "trained"
+
+
+def load_prior(source: AnyPath, env: AnyEnv | None = None) -> Policy:
+    """A prior for `env`: a built-in one by name, a policy file, a run folder, or a function as `module:name`.
+
+    Only the rules need `env`.
+    """
+    if source in ("focus-fire", "kite"):
+        if env is None:
+            raise InputError(f"the rule {source} plays any battle, so it needs to be told which: give an env")
+        return BattleRule(as_team_env(env).spec, kite=source == "kite")
+    if source in PRIORS:
+        return load_policy(_TRAINED / f"{source}.safetensors")
+    name = os.fspath(source)
+    path = Path(name).expanduser()
+    if is_import_name(name) and not path.exists():
+        found = import_object(name)
+        if not (callable(found) or isinstance(found, Policy)):
+            raise InputError(f"the prior {name} is a {type(found).__name__}, not a function")
+        return as_policy(found() if isinstance(found, type) else found)
+    if not (name and path.exists()) and not path.suffix and len(path.parts) <= 1:
+        check_choice("prior", name, PRIORS)
+    return load_policy(path)
