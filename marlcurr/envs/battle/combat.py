@@ -96,7 +96,8 @@ def hurt(battle: Record, units: np.ndarray, attacker: int, victim: int, damage: 
     unit.shields -= absorbed
     if damage > absorbed:
         unit.hp = max(unit.hp - max(damage - absorbed - unit.armor, _MINIMUM_DAMAGE), 0.0)
-    unit.hurt_at = battle.loop
+    unit.hurt_at = units[attacker].struck_at = battle.loop
+    units[attacker].victim = victim
     for friend in units:
         if friend.side == unit.side and squared_distance(unit, friend) <= _CALL_FOR_HELP_RADIUS**2:
             friend.provoker, friend.provoked_at = attacker, battle.loop

@@ -9,25 +9,26 @@ from marlcurr.envs.battle.combat import can_affect, in_reach
 from marlcurr.envs.battle.movement import squared_distance
 from marlcurr.envs.battle.records import FAR, LOOPS_PER_SECOND, NOBODY, Record
 
-_GRUDGE = 2 * LOOPS_PER_SECOND  # how long it pursues an attacker beyond its scan range
+_GRUDGE = 2 * LOOPS_PER_SECOND  # how long a hit is remembered
 
 
 @helper
-def choose_target(battle: Record, weapons: np.ndarray, units: np.ndarray, unit: Record) -> int:
-    """Keep a target within reach; else take the nearest foe in scan range; else whoever hurt it or a near friend."""
-    if unit.target != NOBODY and in_reach(weapons, unit, units[unit.target]):
-        target = units[unit.target]
-        if target.side != unit.side or target.hp < target.max_hp:
-            return unit.target
+def choose_target(battle: Record, weapons: np.ndarray, units: np.ndarray, index: int) -> int:
+    """Keep a target within reach, unless it leaves the unit alone while another foe within reach attacks it.
+
+    Otherwise take the nearest foe in scan range, or else whoever has just hurt the unit or a friend near it.
+    """
+    unit = units[index]
+    engaged = unit.target != NOBODY and in_reach(weapons, unit, units[unit.target])
     if unit.heal_rate > 0:
-        return _neediest_friend(weapons, units, unit)
-    nearest, nearest_distance = NOBODY, math.inf
-    for index in range(len(units)):
-        foe = units[index]
-        if foe.side != unit.side and foe.hp > 0:
-            distance = squared_distance(unit, foe)
-            if distance < min(nearest_distance, weapons[unit.kind, foe.kind, FAR].scan_reach ** 2):
-                nearest, nearest_distance = index, distance
+        keep = engaged and units[unit.target].hp < units[unit.target].max_hp
+        return unit.target if keep else _neediest_friend(weapons, units, unit)
+    if engaged:
+        if _attacks(battle, units[unit.target], index):
+            return unit.target
+        attacker = _nearest_foe(battle, weapons, units, index, True)
+        return unit.target if attacker == NOBODY else attacker
+    nearest = _nearest_foe(battle, weapons, units, index, False)
     if nearest == NOBODY and unit.provoker != NOBODY and battle.loop - unit.provoked_at <= _GRUDGE:
         provoker = units[unit.provoker]
         if provoker.hp > 0 and can_affect(weapons, unit, provoker):
@@ -56,3 +57,21 @@ def _neediest_friend(weapons: np.ndarray, units: np.ndarray, unit: Record) -> in
         if friend.hp / friend.max_hp < lowest and squared_distance(unit, friend) <= reach * reach:
             neediest, lowest = index, friend.hp / friend.max_hp
     return neediest
+
+
+@helper
+def _nearest_foe(battle: Record, weapons: np.ndarray, units: np.ndarray, index: int, attacking: bool) -> int:
+    """The nearest within scan range; or if `attacking`, the nearest within reach that attacks this unit."""
+    unit, nearest, nearest_distance = units[index], NOBODY, math.inf
+    for other in range(len(units)):
+        foe = units[other]
+        if foe.side != unit.side and foe.hp > 0 and (not attacking or _attacks(battle, foe, index)):
+            weapon, distance = weapons[unit.kind, foe.kind, FAR], squared_distance(unit, foe)
+            if distance < min(nearest_distance, (weapon.reach if attacking else weapon.scan_reach) ** 2):
+                nearest, nearest_distance = other, distance
+    return nearest
+
+
+@helper
+def _attacks(battle: Record, foe: Record, index: int) -> bool:
+    return foe.victim == index and battle.loop - foe.struck_at <= _GRUDGE

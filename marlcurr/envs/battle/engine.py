@@ -77,15 +77,16 @@ def _act(battle: Record, arena: Arena, units: np.ndarray, index: int) -> None:
     if unit.hits_left > 0:
         unit.stance = FIGHTING
     else:
-        _follow_order(battle, arena, units, unit)
+        _follow_order(battle, arena, units, index)
     if unit.hits_left > 0 and battle.loop >= unit.hit_at:
         land_swing(battle, arena.weapons, units, index)
 
 
 @helper
-def _follow_order(battle: Record, arena: Arena, units: np.ndarray, unit: Record) -> None:
+def _follow_order(battle: Record, arena: Arena, units: np.ndarray, index: int) -> None:
+    unit = units[index]
     if unit.order == ATTACK_MOVE:
-        unit.target = choose_target(battle, arena.weapons, units, unit)
+        unit.target = choose_target(battle, arena.weapons, units, index)
     x, y = unit.goal_x, unit.goal_y
     if unit.target != NOBODY:
         target = units[unit.target]

@@ -101,6 +101,8 @@ def _collide(units: np.ndarray, index: int, other_index: int) -> None:
     overlap = unit.radius + other.radius - OVERLAP - distance
     if overlap > 0:
         give, other_give = _give(unit, other), _give(other, unit)
+        if give == other_give == _WALKER and unit.wish_x * other.wish_x + unit.wish_y * other.wish_y < 0:
+            other_give = _YIELDING  # when two meet in real 3m episodes, the later agent shoves through
         push = overlap * give / (give + other_give)
         unit.x -= push * normal_x
         unit.y -= push * normal_y
@@ -118,13 +120,14 @@ def _give(unit: Record, other: Record) -> float:
 @helper
 def _go_round(unit: Record, obstacle: Record, normal_x: float, normal_y: float) -> None:
     """Turn a walker along the edge of a body that will not make way. Of several, it takes the sharpest turn."""
-    if unit.stance != WALKING or not (obstacle.stance == FIGHTING or obstacle.side != unit.side):
+    oncoming = obstacle.stance == WALKING and obstacle.wish_x * normal_x + obstacle.wish_y * normal_y < 0
+    if unit.stance != WALKING or not (oncoming or obstacle.stance == FIGHTING or obstacle.side != unit.side):
         return
     in_the_way = unit.wish_x * normal_x + unit.wish_y * normal_y > 0
     if not (in_the_way or unit.velocity_x * normal_x + unit.velocity_y * normal_y > 0):
         return
     if unit.detour_loops == 0:
-        unit.detour_side = 1 if normal_x * unit.wish_y - normal_y * unit.wish_x >= 0 else -1
+        unit.detour_side = 1 if normal_x * unit.wish_y - normal_y * unit.wish_x > 0 else -1  # head-on, keep right
     along_x, along_y = -normal_y * unit.detour_side, normal_x * unit.detour_side
     sharper = (along_x - unit.detour_x) * unit.wish_x + (along_y - unit.detour_y) * unit.wish_y < 0
     if unit.detour_loops < _DETOUR_MEMORY or sharper:

@@ -35,7 +35,7 @@ UNIT = _record(
     # Its missile in flight.
     "missile_damage",
     "kind side flying biological type_bit group order target stance detour_side detour_loops "
-    "weapon hits_left hit_at missile_target missile_at hurt_at provoker provoked_at",
+    "weapon hits_left hit_at missile_target missile_at hurt_at provoker provoked_at victim struck_at",
 )
 
 WEAPON = _record(

@@ -77,7 +77,7 @@ class Kind:
         unit["biological"] = "biological" in self.attributes
         unit["heal_range"], unit["heal_scan_range"] = self.heal.range, self.heal.scan_range
         unit["heal_rate"], unit["heal_cost"] = self.heal.rate / LOOPS_PER_SECOND, self.heal.energy_per_hp
-        unit["target"] = unit["missile_target"] = unit["provoker"] = NOBODY
+        unit["target"] = unit["missile_target"] = unit["provoker"] = unit["victim"] = NOBODY
         return unit
 
 
