@@ -61,7 +61,7 @@ class TeamCoding:
     def __init__(self, spec: TeamSpec, joint: bool) -> None:
         if spec.turn_based:
             raise InputError(f"{spec.name} is strictly turn-taking, so its agents cannot act as one player")
-        self._spec, self._joint = spec, joint
+        self._spec, self.joint = spec, joint
         self._sizes = [own.n_actions for own in spec.spaces]
         if joint and (spec.continuous or math.prod(self._sizes) > MAX_ACTIONS):
             raise InputError(f"joint=True needs at most {MAX_ACTIONS:,} discrete combinations; {spec.name} has more")
@@ -84,7 +84,7 @@ class TeamCoding:
             return seen
         mask = step.legal[copy].astype(np.int8)
         mask[:, 0] |= ~mask.any(1)
-        if self._joint:
+        if self.joint:
             mask = math.prod(
                 np.ix_(*(row[:size].astype(np.int64) for row, size in zip(mask, self._sizes, strict=True)))
             )
@@ -93,7 +93,7 @@ class TeamCoding:
 
     def team_action(self, action: Any) -> np.ndarray:
         """The team's actions, [N] or [N,A], for the single player's action."""
-        return np.array(np.unravel_index(action, self._sizes)) if self._joint else np.asarray(action)
+        return np.array(np.unravel_index(action, self._sizes)) if self.joint else np.asarray(action)
 
 
 def _padded_bounds(spec: TeamSpec, side: str) -> np.ndarray:

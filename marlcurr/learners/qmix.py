@@ -22,7 +22,7 @@ from marlcurr.learners.optimizer import Optimizer
 from marlcurr.learners.settings import QMIXSettings
 from marlcurr.losses import td_lambda_targets, td_loss
 from marlcurr.networks.agent import AgentMemory, AgentNetwork
-from marlcurr.networks.choice import explore, greedy
+from marlcurr.networks.choice import explore, greedy, select
 from marlcurr.networks.mixers import QMixer, VDNMixer
 from marlcurr.networks.packing import Packed, pack
 from marlcurr.networks.q_policy import QPolicy
@@ -101,7 +101,7 @@ class QMIX(Learner):
         actions, legal, valid = map(torch.from_numpy, (batch.action, batch.legal, batch.valid))
         q = self.online.agent(packed)
         mix = self.online.mixer(torch.from_numpy(batch.state))
-        loss = td_loss(mix(_select(q, actions)), self._targets(batch, packed, q), valid=valid)
+        loss = td_loss(mix(select(q, actions)), self._targets(batch, packed, q), valid=valid)
         if self.regularizer is not None:
             loss = loss + self.regularizer(self._played, q, actions, mix, legal=legal, valid=valid)
         return loss
@@ -110,7 +110,7 @@ class QMIX(Learner):
     def _targets(self, batch: Batch, packed: Packed, q: Tensor) -> Tensor:
         """Double Q-learning: the online network picks each next action, and the target networks value it."""
         best = torch.from_numpy(greedy(q.detach().numpy(), batch.legal))
-        values = self.target.mixer(torch.from_numpy(batch.state))(_select(self.target.agent(packed), best))
+        values = self.target.mixer(torch.from_numpy(batch.state))(select(self.target.agent(packed), best))
         rewards, terminated, truncated = map(torch.from_numpy, (batch.reward, batch.terminated, batch.truncated))
         gamma, td_lambda = self.settings.gamma, self.settings.td_lambda
         return td_lambda_targets(rewards, values.roll(-1), terminated, truncated, gamma=gamma, td_lambda=td_lambda)
@@ -133,7 +133,3 @@ class QMIX(Learner):
     def _parts(self) -> dict[str, Any]:
         networks = {"online": self.online, "target": self.target, "optimizer": self._optimizer}
         return networks | {"replay": self.replay, "memory": self._memory}
-
-
-def _select(q: Tensor, actions: Tensor) -> Tensor:
-    return q.gather(-1, actions[..., None]).squeeze(-1)

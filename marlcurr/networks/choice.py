@@ -1,8 +1,14 @@
 """Choosing among legal actions."""
 
 import numpy as np
+from torch import Tensor
 
 from marlcurr.core.jit import kernel
+
+
+def select(q: Tensor, actions: Tensor) -> Tensor:
+    """The values [..., N] of these actions, from `q` [..., N, A]."""
+    return q.gather(-1, actions[..., None]).squeeze(-1)
 
 
 def greedy(q: np.ndarray, legal: np.ndarray) -> np.ndarray:
