@@ -72,3 +72,7 @@ def __getattr__(name: str) -> Any:
         raise AttributeError(f"module 'marlcurr' has no attribute {name!r}")
     globals()[name] = getattr(importlib.import_module(f"marlcurr.{_HOMES[name]}"), name)
     return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

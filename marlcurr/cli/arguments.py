@@ -63,14 +63,14 @@ def parse(arguments: list[str]) -> Command:
     command = _parse(name, flags)
     if not isinstance(command, TrainConfig):
         return command
-    # Now that the method and the map are known, their settings become the defaults.
+    # Now that the method and the environment are known, their settings become the defaults.
     task = command.env, command.method, command.prior
     alpha_steps = _parse(name, flags, default=recommended(*task)).guidance.alpha_steps
     return _parse(name, flags, default=recommended(*task, alpha_steps))
 
 
 def _overview() -> str:
-    lines = [f"  {name:10}{command.__doc__}" for name, command in COMMANDS.items()]
+    lines = [f"  {name:10}{str(command.__doc__).splitlines()[0]}" for name, command in COMMANDS.items()]
     return "\n".join(["usage: marlcurr COMMAND [--help]", "", "Curricula for cooperative multi-agent RL.", "", *lines])
 
 

@@ -12,6 +12,19 @@ from marlcurr.core.spec import box
 from marlcurr.core.team import Step, TeamEnv, observation_dicts
 
 
+class _LegalActions(spaces.Discrete):
+    """A space whose `sample()` keeps to the actions that its agent may take now, unless given another mask."""
+
+    def __init__(self, team: TeamEnv, slot: int) -> None:
+        super().__init__(team.spec.n_actions)
+        self._team, self._slot = team, slot
+
+    def sample(self, mask: Any = None, probability: Any = None) -> Any:
+        if mask is None and probability is None and self._team.last is not None:
+            mask = self._team.last.legal[0, self._slot].astype(np.int8)
+        return super().sample(mask, probability)
+
+
 class ParallelView(ParallelEnv):
     """One copy of a team environment behind PettingZoo's parallel interface.
 
@@ -30,7 +43,7 @@ class ParallelView(ParallelEnv):
         self.possible_agents = list(team.spec.agents)
         self.agents: list[str] = []
         self.observation_spaces = {own.agent: own.observation_space for own in team.spec.spaces}
-        self.action_spaces = {own.agent: own.action_space for own in team.spec.spaces}
+        self.action_spaces = {agent: _LegalActions(team, slot) for slot, agent in enumerate(team.spec.agents)}
         self.state_space = box(team.spec.state_shape)
         self._slots: list[int] = []
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import tyro
 
 from marlcurr.core.errors import InputError, check_choice, check_integer, check_number
+from marlcurr.core.imports import is_import_name
 from marlcurr.learners.settings import QMIXSettings
 
 METHODS = {
@@ -26,6 +27,14 @@ _DUCE_BY_MAP: dict[str, dict[str, Any]] = {
     "corridor": {"stages": 20, "alpha_steps": 20_000},
 }
 _DUCE_EXTRA_UPDATES = 3
+# PettingZoo tasks are slow to step, so they get smaller and more frequent updates than battles do.
+_QMIX_FOR_PETTINGZOO = {
+    "batch_size": 32,
+    "round_episodes": 2,
+    "target_episodes": 50,
+    "epsilon_steps": 50_000,
+    "gamma": 0.95,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +64,10 @@ class GuidanceSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class TrainConfig:
-    """Train a team, and write a run folder."""
+    """Train a team, and write a run folder.
+
+    The method and the environment change some of the defaults below. The run's config.json has those in force.
+    """
 
     env: Annotated[tyro.conf.Positional[str], tyro.conf.arg(metavar="ENV")]
     """A name from `marlcurr list`, or a PettingZoo factory as module:function."""
@@ -126,12 +138,14 @@ class TrainConfig:
 def recommended(
     env: str, method: str | None = None, prior: str | None = None, alpha_steps: int | None = None, **options: Any
 ) -> TrainConfig:
-    """A method's settings for an environment, as its paper has them. DUCE's extra updates last `alpha_steps`."""
+    """A method's settings for an environment: on a battle, its paper's. DUCE's extra updates last `alpha_steps`."""
     method = method or ("qmix" if prior is None else "duce")
     battle_map = env.removeprefix("battle/")
-    learner = {"mixer": "vdn" if method == "vdn" else "qmix"} | _QMIX_BY_MAP.get(battle_map, {})
+    learner: dict[str, Any] = {"mixer": "vdn" if method == "vdn" else "qmix"} | _QMIX_BY_MAP.get(battle_map, {})
+    if is_import_name(env):
+        learner |= _QMIX_FOR_PETTINGZOO
     guidance = GuidanceSettings(**_DUCE_BY_MAP.get(battle_map, {})) if method == "duce" else GuidanceSettings()
     if method == "duce":
         learner |= {"extra_updates": _DUCE_EXTRA_UPDATES, "extra_update_steps": alpha_steps or guidance.alpha_steps}
-    settings = QMIXSettings(**learner)  # type: ignore[arg-type]
+    settings = QMIXSettings(**learner)
     return TrainConfig(env=env, method=method, prior=prior, guidance=guidance, learner=settings, **options)

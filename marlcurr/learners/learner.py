@@ -22,6 +22,7 @@ from marlcurr.data.recorder import EpisodeRecorder
 from marlcurr.envs.registry import AnyEnv, as_team_env
 from marlcurr.learners.hooks import Callback
 from marlcurr.learners.signals import deferred_signals
+from marlcurr.losses import cfcql
 from marlcurr.networks.vision import shrink
 
 FORMAT, VERSION = "checkpoint", 1
@@ -42,8 +43,10 @@ class Learner(ABC):
     """
 
     def __init__(self, env: AnyEnv, seed: int | None, settings: Any, regularizer: Callable[..., Tensor] | None) -> None:
-        if not (regularizer is None or callable(regularizer)):
-            raise InputError(f"regularizer must be a function such as a DecayingRegularizer, got {regularizer!r}")
+        if not (regularizer is None or callable(regularizer)) or regularizer is cfcql:
+            raise InputError(
+                "regularizer must be a function that takes the step first; wrap a loss in DecayingRegularizer"
+            )
         self.env, self.settings, self.regularizer = as_team_env(env), settings, regularizer
         if self.env.spec.turn_based:
             raise InputError(

@@ -8,7 +8,9 @@ from marlcurr.core.files import AnyPath
 from marlcurr.core.functions import as_policy
 from marlcurr.core.imports import import_object, is_import_name
 from marlcurr.core.policy import Policy
-from marlcurr.envs.registry import AnyEnv, as_team_env
+from marlcurr.core.team import TeamEnv
+from marlcurr.envs.registry import AnyEnv
+from marlcurr.envs.zoo.shapes import read_spec
 from marlcurr.networks.q_policy import load_policy
 from marlcurr.priors.rules import BattleRule
 
@@ -28,7 +30,7 @@ def load_prior(source: AnyPath, env: AnyEnv | None = None) -> Policy:
     if source in ("focus-fire", "kite"):
         if env is None:
             raise InputError(f"the rule {source} plays any battle, so it needs to be told which: give an env")
-        return BattleRule(as_team_env(env).spec, kite=source == "kite")
+        return BattleRule(env.spec if isinstance(env, TeamEnv) else read_spec(env), kite=source == "kite")
     if source in PRIORS:
         return load_policy(_TRAINED / f"{source}.safetensors")
     name = os.fspath(source)

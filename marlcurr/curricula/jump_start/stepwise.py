@@ -13,12 +13,14 @@ from gymnasium.utils.env_checker import data_equivalence
 
 from marlcurr.core.errors import InputError
 from marlcurr.core.functions import FunctionPolicy, Player
+from marlcurr.core.policy import ArrayPolicy
 from marlcurr.core.seeded import MAX_EPISODE_STEPS
 from marlcurr.core.seeding import derive_seed
 from marlcurr.core.spaces import action_for, checked_action, find_mask
 from marlcurr.curricula.jump_start.team import TeamJumpStart
 from marlcurr.curricula.jump_start.wrapper import ROLE, TRIAL_EPISODES, JumpStartWrapper
 from marlcurr.envs.registry import as_team_env
+from marlcurr.envs.zoo.shapes import read_spec
 
 _TRIAL_STEPS = 2000  # measuring stops early on long episodes
 _PATIENT_RETRIES = 3  # after these, each retry halves the horizon, which bounds the time that a reset takes
@@ -45,6 +47,8 @@ class StepwiseJumpStart(JumpStartWrapper):
     def _attach(self) -> None:
         if len(self.schedule.groups) > 1 and not self.show_guided:
             raise InputError("with a horizon for each agent, the learner acts beside the prior: pass show_guided=True")
+        if isinstance(self.prior, ArrayPolicy):
+            self.prior.check_fit(read_spec(self.env), ROLE)
         self._player: Player | None = None
         self._showing = self.show_guided
         self._begin({})

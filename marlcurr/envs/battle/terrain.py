@@ -50,10 +50,10 @@ def keep_off_walls(walkable: np.ndarray, unit: Record) -> None:
     if wall_y and abs(unit.y - edge_y) < unit.wall_radius:
         unit.y = edge_y - side_y * unit.wall_radius
     if not (wall_x or wall_y or walkable[x + side_x, y + side_y]):
-        gap = math.sqrt((unit.x - edge_x) ** 2 + (unit.y - edge_y) ** 2)
-        if 0 < gap < unit.wall_radius:
-            unit.x = edge_x + (unit.x - edge_x) * unit.wall_radius / gap
-            unit.y = edge_y + (unit.y - edge_y) * unit.wall_radius / gap
+        # Pushed along the diagonal, a unit that walks squarely into a corner slides round it.
+        push = max(unit.wall_radius - math.sqrt((unit.x - edge_x) ** 2 + (unit.y - edge_y) ** 2), 0.0)
+        unit.x -= side_x * push
+        unit.y -= side_y * push
 
 
 @kernel

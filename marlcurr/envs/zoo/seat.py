@@ -1,7 +1,8 @@
 """One PettingZoo environment, read into one copy's rows of a `Step`."""
 
 import contextlib
-from collections.abc import Iterator
+import dataclasses
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ from pettingzoo.utils import aec_to_parallel
 
 from marlcurr.core.errors import InputError, check_choice
 from marlcurr.core.spaces import AgentSpaces, flatten, is_image
-from marlcurr.core.spec import TeamSpec
 from marlcurr.core.team import Step
+from marlcurr.envs.zoo.shapes import read_spec
 from marlcurr.envs.zoo.turns import OneTurnAtATime
 
 WIN_FLAGS = ("won", "battle_won")
@@ -40,7 +41,8 @@ class Seat:
         self._live: list[Any] = []
         self._observations: dict[Any, Any] = {}
         self._infos: dict[Any, Any] = {}
-        self.spec = self._describe()
+        spec = read_spec(self.env)
+        self.spec = dataclasses.replace(spec, state_shape=self._describe_state(spec.spaces, spec.obs_shape))
         self._slots = {agent: slot for slot, agent in enumerate(self.spec.agents)}
 
     def play(self, step: Step, copy: int, actions: list[Any], seed: int, guiding: bool) -> None:
@@ -115,28 +117,7 @@ class Seat:
         state = np.asarray(state)
         return state if state.dtype == np.uint8 and state.ndim == 3 else state.ravel()
 
-    def _describe(self) -> TeamSpec:
-        env = self.env
-        name = getattr(env, "metadata", {}).get("name", type(env.unwrapped).__name__)
-        if not getattr(env, "possible_agents", None):
-            raise InputError(f"{name} must list its possible_agents")
-        own = [AgentSpaces(each, env.observation_space(each), env.action_space(each)) for each in env.possible_agents]
-        if len({each.continuous for each in own}) > 1:
-            raise InputError(f"{name} mixes agents with continuous actions and agents with discrete ones")
-        obs_shape = _padded_shape(own)
-        return TeamSpec(
-            name,
-            tuple(env.possible_agents),
-            obs_shape,
-            self._describe_state(own, obs_shape),
-            max(each.n_actions for each in own),
-            continuous=own[0].continuous,
-            turn_based=isinstance(env, OneTurnAtATime),
-            own_spaces=own,
-            layout=getattr(env.unwrapped, "layout", None),
-        )
-
-    def _describe_state(self, own: list[AgentSpaces], obs_shape: tuple[int, ...]) -> tuple[int, ...]:
+    def _describe_state(self, own: Sequence[AgentSpaces], obs_shape: tuple[int, ...]) -> tuple[int, ...]:
         """The shape of `state()`. Without one, the state is all agents' observations, side by side."""
         space = getattr(self.env, "state_space", None)
         self._state_space = space if isinstance(space, spaces.Space) else None
@@ -201,11 +182,3 @@ def _switched(guides: list[Any], show: bool, guiding: bool) -> Iterator[None]:
     finally:
         for guide, switches in zip(guides, before, strict=True):
             guide.show_guided, guide.guiding = switches
-
-
-def _padded_shape(own: list[AgentSpaces]) -> tuple[int, ...]:
-    """Images keep their shape if every agent sees one. Anything else is flattened."""
-    shapes: list[Any] = [each.content.shape for each in own]
-    if all(is_image(each.content) for each in own) and len(set(map(len, shapes))) == 1:
-        return tuple(map(max, zip(*shapes, strict=True)))
-    return (max(each.flat_size for each in own),)

@@ -1,0 +1,57 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, arrays
+
+import marlcurr as mc
+from marlcurr.data.compression import compress, concatenate
+from marlcurr.data.replay import EpisodeReplay
+from tests.toys import Clock, Episodes
+
+
+def episode(length, reward=0.0, terminated=True, agents=2, size=3):
+    rows = length + 1
+    seen = np.full((rows, agents, size), reward + 1, np.float32), np.ones((rows, 4), np.float32)
+    masks = np.ones((rows, agents, 2), bool), np.ones((rows, agents), bool)
+    done = np.ones((length, agents), np.int64), np.zeros((length, agents), bool), np.full(length, reward, np.float32)
+    return mc.Episode(*seen, *masks, *done, terminated=terminated, won=False)
+
+
+@given(arrays(st.sampled_from([np.float32, np.uint8]), array_shapes(min_dims=2, max_side=40, max_dims=2)))
+def test_compression_keeps_every_bit(array):
+    parts, rows = [compress(array), compress(array[:1])], [len(array), 1]
+    joined = concatenate(parts, rows, array.shape[1:], images=array.dtype == np.uint8)
+    assert joined.tobytes() == array.tobytes() + array[:1].tobytes()
+
+
+def test_a_batch_by_hand_and_the_oldest_episode_goes():
+    replay = EpisodeReplay(2, (2, 3), (4,))
+    for each in (episode(5, 9.0), episode(2, 1.0, terminated=False), episode(1, 2.0)):
+        replay.add(each)
+    batches = [replay.sample(2, np.random.default_rng(seed)) for seed in range(9)]
+    batch = next(batch for batch in batches if batch.reward[0] == 1)
+    assert batch.reward.tolist() == [1, 1, 0, 2, 0]
+    assert batch.obs[:, 0, 0].tolist() == [2, 2, 2, 3, 3]
+    flags = batch.first, batch.valid, batch.terminated, batch.truncated
+    assert np.array(flags).tolist() == [[1, 0, 0, 1, 0], [1, 1, 0, 1, 0], [0, 0, 0, 1, 0], [0, 1, 0, 0, 0]]
+
+
+def test_memory_follows_the_steps_stored():
+    replay = EpisodeReplay(5000, (6, 156), (4,))
+    for _ in range(10):
+        replay.add(episode(20, agents=6, size=156))
+    plain = 5000 * 21 * 6 * 156 * 4
+    assert plain < replay.expected_bytes() < 1.06 * plain
+
+
+@given(st.lists(st.integers(1, 30), min_size=1, max_size=4))
+def test_recorded_episodes_are_whole_and_restarts_are_not_counted(lengths):
+    envs, episodes = [Clock(length=length) for length in lengths], Episodes()
+    learner = mc.QMIX(mc.make_vec_env(iter(envs).__next__, len(envs)), seed=0, batch_size=5000)
+    learner.learn(150, [episodes])
+    assert learner.steps == 150 <= sum(len(actions) for env in envs for actions in env.log) < 150 + len(envs)
+    assert len(episodes) == sum(len(actions) == env.length for env in envs for actions in env.log)
+    logs = [[list(step.values()) for step in actions] for env in envs for actions in env.log]
+    for each in episodes:
+        assert each.obs[:, 0, 0].tolist() == list(range(len(each) + 1))
+        assert each.action.tolist() in logs

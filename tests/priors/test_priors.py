@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+
+import marlcurr as mc
+from marlcurr.envs.battle.layout import EAST, FIRST_ATTACK, STOP, WEST
+from marlcurr.envs.registry import env_names
+from tests.envs.test_battle import duel
+from tests.toys import Clock
+
+
+def choose(rule, env):
+    return mc.load_prior(rule, env).actor(env)(env.step([[STOP] * env.spec.n_agents]), np.ones(1, bool))[0].tolist()
+
+
+def test_focus_fire_attacks_the_weakest_in_range_else_approaches_else_waits():
+    allies = [("marine", 3, 3), ("marine", 7, 16), ("marine", 12, 16)]
+    env, units = duel(allies, [("marine", 15, 16), ("marine", 16, 16), ("marine", 19, 16)])
+    units["hp"][3:] = 30, 20, 10
+    assert choose("focus-fire", env) == [STOP, EAST, FIRST_ATTACK + 1]
+
+
+def test_a_medivac_heals_the_most_hurt_and_marauders_spare_flyers():
+    env = mc.make_vec_env("battle/MMM2", 1)
+    env.rosters["x"][0, 10:] -= 10
+    env.rosters["order"], env.rosters["hp"][0, [4, 21]] = 0, 1
+    env.reset(0)
+    chosen = choose("focus-fire", env)
+    assert chosen[9] == FIRST_ATTACK + 4
+    assert FIRST_ATTACK + 11 in chosen[2:9]
+    assert FIRST_ATTACK + 11 not in chosen[:2]
+
+
+def test_kiting_backs_away_while_reloading():
+    env, _ = duel([("stalker", 15, 16)], [("zealot", 16.5, 16)])
+    prior, actions = mc.load_prior("kite", env), []
+    for _ in range(5):
+        actions.append(prior(*env.dictionaries(0))["agent_0"])
+        env.step([actions[-1:]])
+    assert actions == [FIRST_ATTACK, WEST, WEST, WEST, FIRST_ATTACK]
+
+
+def test_kiting_wins_where_standing_still_loses():
+    env = mc.make_env("battle/3s_vs_5z")
+    wins = [mc.evaluate(mc.load_prior(rule, env), env, episodes=32, seed=0).win_rate for rule in ("kite", "focus-fire")]
+    assert wins[0] > 0.8 > 0.1 > wins[1]
+
+
+@pytest.mark.parametrize("name", env_names())
+@pytest.mark.parametrize("rule", ["focus-fire", "kite"])
+def test_rules_play_every_map_legally(rule, name):
+    env = mc.make_env(name)
+    assert mc.evaluate(mc.load_prior(rule, env), env, episodes=8, seed=0).mean_return > 1
+
+
+def test_the_shipped_prior_is_mediocre():
+    score = mc.evaluate(mc.load_prior("medium-5m_vs_6m"), mc.make_env("battle/5m_vs_6m"), episodes=1000, seed=0)
+    assert 0.15 < score.win_rate < 0.35
+
+
+@pytest.mark.parametrize(
+    ("source", "message"),
+    [
+        ("focusfire", "did you mean 'focus-fire'"),
+        ("kite", "battles only, not clock"),
+        ("runs/missing", "there is no policy file runs/missing"),
+        ("math:pi", "is a float, not a function"),
+        ("math:nothing", "could not import"),
+    ],
+)
+def test_bad_priors(source, message):
+    with pytest.raises(mc.InputError, match=message):
+        mc.load_prior(source, Clock())
