@@ -43,6 +43,11 @@ class AgentSpaces:
         self._plain = isinstance(self.content, spaces.Box) and not is_image(self.content)
         self._start = int(action_space.start) if isinstance(action_space, spaces.Discrete) else None
 
+    def fills(self, obs_shape: tuple[int, ...], n_actions: int) -> bool:
+        """Whether the agent's observations and actions are the team's rows of these sizes, just as they are."""
+        as_is = self._key is None and self._plain and self._start == 0
+        return as_is and (self.content.shape, self.n_actions) == (obs_shape, n_actions)
+
     def write_observation(self, seen: Any, row: np.ndarray) -> None:
         """Put an observation into the start of `row`: as it is into an image's, else flattened."""
         try:
@@ -131,7 +136,7 @@ def is_image(space: spaces.Space) -> bool:
         isinstance(space, spaces.Box)
         and space.dtype == np.uint8
         and space.high.ndim in (2, 3)
-        and space.high.max() == 255
+        and space.high.flat[0] == 255
     )
 
 

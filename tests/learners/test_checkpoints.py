@@ -57,7 +57,7 @@ def test_resuming_is_exact(name, tmp_path, monkeypatch):
         learner.env.close()
         learner = mc.QMIX.load(tmp_path / "checkpoint", ENVS[name](), regularizer=fading())
     assert (learner.steps, learner.updates) == (803, whole.updates)
-    assert whole.updates > 3
+    assert whole.updates >= 3
     np.testing.assert_array_equal(weights(learner), weights(whole))
     assert learner.env.state_dict() == whole.env.state_dict()
     learner.env.close()

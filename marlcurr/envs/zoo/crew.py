@@ -31,8 +31,9 @@ class Crew:
     def play(self, actions: np.ndarray, seeds: np.ndarray, guiding: bool) -> Step:
         """See `SeededEnv.play`. Without `guiding`, episodes that start here have no guided steps."""
         step = Step.zeros(self.spec, len(self._seats))
-        for copy, (seat, row, seed) in enumerate(zip(self._seats, actions.tolist(), seeds.tolist(), strict=True)):
-            seat.play(step, copy, row, seed, guiding)
+        rows, starts = actions.tolist(), seeds.tolist()
+        for copy, seat in enumerate(self._seats):
+            seat.play(step, copy, rows[copy], starts[copy], guiding)
         return step
 
     def dictionaries(self, copy: int) -> tuple[dict[Any, Any], dict[Any, Any]]:

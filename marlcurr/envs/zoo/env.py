@@ -14,7 +14,14 @@ from marlcurr.core.team import Step
 from marlcurr.envs.zoo.crew import Crew
 from marlcurr.envs.zoo.workers import WorkerCrew
 
-_LATEST_USER: "weakref.WeakValueDictionary[int, PettingZooTeamEnv]" = weakref.WeakValueDictionary()
+
+class _Usage:
+    """Counts the steps that any team environment has made some PettingZoo environments take."""
+
+    steps = 0
+
+
+_USAGES: "weakref.WeakValueDictionary[int, _Usage]" = weakref.WeakValueDictionary()
 
 
 class PettingZooTeamEnv(SeededEnv):
@@ -39,7 +46,8 @@ class PettingZooTeamEnv(SeededEnv):
     ) -> None:
         super().__init__(crew.spec, len(crew))
         self._crew, self._team_reward, self._recruit, self._guiding = crew, team_reward, recruit, guiding
-        _LATEST_USER[id(crew.identity)] = self
+        self._usage = _USAGES.setdefault(id(crew.identity), _Usage())
+        self._mark_use()  # making a crew resets its environments
 
     @property
     def has_wins(self) -> bool:
@@ -68,8 +76,7 @@ class PettingZooTeamEnv(SeededEnv):
         return self._crew.dictionaries(copy)
 
     def play(self, actions: np.ndarray, seeds: np.ndarray) -> Step:
-        if _LATEST_USER.get(id(self._crew.identity)) is not self:
-            _LATEST_USER[id(self._crew.identity)] = self
+        self._mark_use()
         step = self._crew.play(actions, seeds, self._guiding)
         if not _all_finite(step.obs, step.state, step.reward):
             raise self._not_finite(step)
@@ -87,8 +94,11 @@ class PettingZooTeamEnv(SeededEnv):
         if self._recruit is not None:
             self._crew.close()
 
+    def _mark_use(self) -> None:
+        self._own_use = self._usage.steps = self._usage.steps + 1
+
     def _reclaim(self) -> None:
-        if self.last is not None and (_LATEST_USER.get(id(self._crew.identity)) is not self or self._crew.was_ended()):
+        if self.last is not None and (self._usage.steps != self._own_use or self._crew.was_ended()):
             self.load_state_dict(self.state_dict())
 
     def _not_finite(self, step: Step) -> InputError:

@@ -2,18 +2,18 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils import aec_to_parallel
 
 from marlcurr.core.errors import InputError, check_choice
-from marlcurr.core.spaces import AgentSpaces, flatten, is_image
+from marlcurr.core.spaces import MASK
 from marlcurr.core.team import Step
 from marlcurr.envs.zoo.shapes import read_spec
+from marlcurr.envs.zoo.state import StateSource
 from marlcurr.envs.zoo.turns import OneTurnAtATime
 
 WIN_FLAGS = ("won", "battle_won")
@@ -42,8 +42,12 @@ class Seat:
         self._observations: dict[Any, Any] = {}
         self._infos: dict[Any, Any] = {}
         spec = read_spec(self.env)
-        self.spec = dataclasses.replace(spec, state_shape=self._describe_state(spec.spaces, spec.obs_shape))
-        self._slots = {agent: slot for slot, agent in enumerate(self.spec.agents)}
+        self._reset(0, guiding=False)
+        self._state = StateSource(self.env, spec, self._observations)
+        self.spec = dataclasses.replace(spec, state_shape=self._state.shape)
+        self._team, self._slots = list(spec.agents), {agent: slot for slot, agent in enumerate(spec.agents)}
+        # Most teams are alike, and need no translation. A whole one of those is read in a few array operations.
+        self._uniform = all(own.fills(spec.obs_shape, spec.n_actions) for own in spec.spaces)
 
     def play(self, step: Step, copy: int, actions: list[Any], seed: int, guiding: bool) -> None:
         """Start an episode from `seed`, or if that is negative execute `actions` [N], and fill in the results."""
@@ -53,7 +57,12 @@ class Seat:
             shown = self._live
         else:
             shown = self._step(step, copy, actions)
-        self._write_observations(step, copy, shown)
+        obs = step.obs[copy]
+        if self._uniform and shown == self._team and self._write_whole_team(obs):
+            step.legal[copy] = step.active[copy] = True
+        else:
+            self._write_each(shown, obs, step.legal[copy], step.active[copy])
+        step.state[copy] = self._state.read(obs)
 
     def dictionaries(self) -> tuple[dict[Any, Any], dict[Any, Any]]:
         """The live agents' observations and infos, as the environment made them."""
@@ -70,77 +79,57 @@ class Seat:
 
     def _step(self, step: Step, copy: int, actions: list[Any]) -> list[Any]:
         """Returns the agents to show: those that play on, or at a time limit those that would have."""
-        acted, slots, own = self._live, self._slots, self.spec.spaces
-        chosen = {agent: own[slots[agent]].to_env(actions[slots[agent]]) for agent in acted}
+        chosen = self._translate(actions, step.action, copy)
         self._observations, rewards, terminations, truncations, self._infos = self.env.step(chosen)
-        self._write_outcome(step, copy, actions, rewards)
+        if self.guides:
+            self._write_guided(step.action[copy], step.guided[copy])
+        step.rewards[copy] = [rewards.get(agent, 0) for agent in self._team]
+        step.reward[copy] = mean_reward(rewards) if self._mean else sum(rewards.values())
         self._live = still_playing(self.env, terminations, truncations)
         if self._live:
             return self._live
-        cut = [agent for agent in slots if truncations.get(agent) and not terminations.get(agent)]
+        cut = [agent for agent in self._team if truncations.get(agent) and not terminations.get(agent)]
         step.terminated[copy], step.truncated[copy] = not cut, bool(cut)
         infos = [info for info in self._infos.values() if isinstance(info, dict)]
         flags = [info[flag] for info in infos for flag in WIN_FLAGS if flag in info]
         self.has_wins, step.won[copy] = self.has_wins or bool(flags), any(flags)
         return [agent for agent in cut if agent in self._observations]
 
-    def _write_outcome(self, step: Step, copy: int, actions: list[Any], rewards: dict[Any, float]) -> None:
+    def _translate(self, actions: list[Any], executed: np.ndarray, copy: int) -> dict[Any, Any]:
+        """The live agents' actions in the environment's form. They are also noted in `executed`."""
+        if self._uniform and self._live == self._team:
+            executed[copy] = actions
+            return dict(zip(self._team, actions, strict=True))
+        chosen = {}
         for agent in self._live:
             slot = self._slots[agent]
-            step.action[copy, slot] = actions[slot]
-            if self.guides and self._infos.get(agent, {}).get("guided"):
-                self.spec.spaces[slot].write_action(self._infos[agent]["action"], step.action[copy], slot)
-                step.guided[copy, slot] = True
-        step.rewards[copy] = [rewards.get(agent, 0) for agent in self._slots]
-        step.reward[copy] = mean_reward(rewards) if self._mean else sum(rewards.values())
+            executed[copy, slot], chosen[agent] = actions[slot], self.spec.spaces[slot].to_env(actions[slot])
+        return chosen
 
-    def _write_observations(self, step: Step, copy: int, agents: list[Any]) -> None:
-        obs, legal, own = step.obs[copy], step.legal[copy], self.spec.spaces
+    def _write_guided(self, executed: np.ndarray, guided: np.ndarray) -> None:
+        for agent in self._live:
+            if self._infos.get(agent, {}).get("guided"):
+                slot = self._slots[agent]
+                self.spec.spaces[slot].write_action(self._infos[agent]["action"], executed, slot)
+                guided[slot] = True
+
+    def _write_whole_team(self, obs: np.ndarray) -> bool:
+        """Copy the observations as they are. Says whether that is all: they fit, and no info has a mask."""
+        for slot, agent in enumerate(self._team):
+            seen = self._observations.get(agent)
+            if getattr(seen, "shape", None) != self.spec.obs_shape or MASK in (self._infos.get(agent) or ()):
+                return False
+            obs[slot] = seen
+        return True
+
+    def _write_each(self, agents: list[Any], obs: np.ndarray, legal: np.ndarray, active: np.ndarray) -> None:
         for agent in agents:
             if agent not in self._slots or agent not in self._observations:
                 raise InputError(f"{agent} is in play, but is missing from possible_agents or from the observations")
             slot, seen = self._slots[agent], self._observations[agent]
-            own[slot].write_observation(seen, obs[slot])
-            own[slot].write_legal(seen, self._infos.get(agent), legal[slot])
-            step.active[copy, slot] = True
-        if self._has_state:
-            step.state[copy] = self._state()
-        elif obs.ndim == 2:
-            step.state[copy] = obs.ravel() if self._unpadded is None else obs[self._unpadded]
-        else:
-            step.state[copy] = np.dstack(tuple(obs))
-
-    def _state(self) -> np.ndarray:
-        state, space = self.env.state(), self._state_space
-        if space is not None:
-            return state if is_image(space) else flatten(space, state)
-        state = np.asarray(state)
-        return state if state.dtype == np.uint8 and state.ndim == 3 else state.ravel()
-
-    def _describe_state(self, own: Sequence[AgentSpaces], obs_shape: tuple[int, ...]) -> tuple[int, ...]:
-        """The shape of `state()`. Without one, the state is all agents' observations, side by side."""
-        space = getattr(self.env, "state_space", None)
-        self._state_space = space if isinstance(space, spaces.Space) else None
-        self._reset(0, guiding=False)
-        try:
-            self._has_state = self.env.state() is not None and not self._state_repeats_observations()
-        except NotImplementedError:
-            self._has_state = False
-        if self._has_state:
-            return self._state().shape
-        if len(obs_shape) > 1:
-            return np.dstack([np.empty(obs_shape, bool)] * len(own)).shape
-        used = np.array([np.arange(obs_shape[0]) < each.flat_size for each in own])
-        self._unpadded = None if used.all() else used
-        return (int(used.sum()),)
-
-    def _state_repeats_observations(self) -> bool:
-        """MPE defines its state as the joined observations, and would spend a third of a step making them again."""
-        if not type(self.env.unwrapped).state.__module__.endswith("_mpe_utils.simple_env"):
-            return False
-        seen: list[Any] = [self._observations.get(agent) for agent in self.env.possible_agents]
-        vectors = all(isinstance(each, np.ndarray) and each.ndim == 1 for each in seen)
-        return vectors and np.array_equal(np.concatenate(seen), self.env.state())
+            self.spec.spaces[slot].write_observation(seen, obs[slot])
+            self.spec.spaces[slot].write_legal(seen, self._infos.get(agent), legal[slot])
+            active[slot] = True
 
 
 def mean_reward(rewards: dict[Any, float]) -> float:
