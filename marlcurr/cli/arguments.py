@@ -18,7 +18,7 @@ from marlcurr.experiments.config import TrainConfig, recommended
 class Demo:
     """Train with and without a prior, side by side, and plot both."""
 
-    steps: int = 400_000
+    steps: int = 100_000
     """Environment steps for each."""
     seed: int = 0
     """The same seed gives the same result."""

@@ -23,7 +23,7 @@ from marlcurr.networks.q_policy import load_policy
 from marlcurr.priors.registry import load_prior
 
 ENV, PRIOR = "battle/5m_vs_6m", "medium-5m_vs_6m"
-FINAL_EPISODES = 1000
+FINAL_EPISODES = 5000
 _POINTS = 20  # on each curve
 
 _news: Any = None
@@ -32,7 +32,7 @@ _news: Any = None
 
 def demo_configs(steps: int, seed: int, out: Path) -> dict[str, TrainConfig]:
     """DUCE, and QMIX with as many updates, so that only the use of the prior differs."""
-    evaluations = {"eval_every": max(steps // _POINTS, 1), "eval_episodes": 200}
+    evaluations = {"eval_every": max(steps // _POINTS, 1), "eval_episodes": 500}
     guided = recommended(ENV, "duce", PRIOR, steps=steps, seed=seed, out=out / "duce", **evaluations)
     alone = dataclasses.replace(guided, method="qmix", prior=None, guidance=GuidanceSettings(), out=out / "qmix")
     return {"with the prior (duce)": guided, "without it (qmix)": alone}
@@ -51,7 +51,7 @@ def run_demo(steps: int, seed: int, out: Path | None) -> dict[str, Scores]:
     curves = _train_side_by_side(configs)
     for name, config in configs.items():
         scores[name] = evaluate(load_policy(config.folder), env, episodes=FINAL_EPISODES, seed=seed)
-    table = Table("team", "wins", "return", title=title(ENV), caption=f"{FINAL_EPISODES} episodes, no guidance")
+    table = Table("team", "wins", "return", title=title(ENV), caption=f"{FINAL_EPISODES:,} episodes, no guidance")
     for name, score in scores.items():
         table.add_row(name, f"{score.win_rate:.0%}", f"{score.mean_return:.2f}")
     rich.print(table)
