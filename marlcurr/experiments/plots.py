@@ -28,8 +28,8 @@ def save_curves(path: Path, title: str, runs: dict[str, list[dict[str, Any]]], p
             axes.xaxis.set_major_formatter(ticker.EngFormatter(sep=""))
             axes.grid(alpha=0.25)
             if name == "win_rate":
-                axes.set_ylim(-0.02, 1.02)
-                axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+                axes.set_ylim(-0.01, min(max(axes.get_ylim()[1], 0.1), 1.01))
+                axes.yaxis.set_major_formatter(ticker.PercentFormatter(1, decimals=0))
         figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
         figure.suptitle(title)
         with atomic_file(path) as file:

@@ -58,6 +58,7 @@ def _learn(config: TrainConfig, folder: RunFolder, learner: QMIX, loggers: list[
         except DivergedError as error:
             learner.policy.save(folder.policy)
             raise DivergedError(f"{error}, saved in {folder.policy}") from error
+        learner.policy.save(folder.policy)
         if config.steps % config.eval_every == 0:
             return learner.metrics
         # The last row is off the grid. It stays out of the checkpoint, so a longer run matches an unbroken one.
