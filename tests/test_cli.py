@@ -73,7 +73,7 @@ def test_a_users_own_environment_and_prior(tmp_path, capsys):
     assert results(tmp_path / "own")[0][-1]["win_rate"] == ""
     assert list((tmp_path / "own/tensorboard").iterdir())
     assert "with --env" in refusal("evaluate own", capsys)
-    run(f"evaluate own --episodes 2 --env {env}")
+    run(f"evaluate own --episodes 2 --env {env.split()[0]}")  # the options are the run's
     assert "over 2 episodes" in capsys.readouterr().out
 
 
@@ -99,6 +99,9 @@ def test_a_users_own_environment_and_prior(tmp_path, capsys):
         ("train battle/3m --num-envs 0", "num_envs must be"),
         ("train tests.toys:Turns", "strictly turn-taking"),
         ("train tests.toys:Clock --env-options agents", "name=value"),
+        ("train tests.toys:Clock --env-options num_envs=2", "own settings"),
+        ("train mpe2.simple_spread_v4:parallel_env --env-options local_ratio=2", "local_ratio"),
+        ("train battle/3m --method vdn --mixer qmix", "use --method qmix"),
         ("evaluate kite", "env"),
         ("evaluate medium-5m_vs_6m --episodes 0", "episodes must be"),
         ("demo --steps -5", "steps must be"),
@@ -120,6 +123,9 @@ def test_a_run_is_never_overwritten_or_continued_differently(tmp_path, capsys):
     assert {path: path.read_bytes() for path in before} == before
     with RunFolder(tmp_path / "r").locked():
         assert "another process is training" in refusal(f"{command} --resume", capsys)
+    (tmp_path / "r/checkpoint.zip").rename("elsewhere")
+    assert "checkpoint.zip is missing" in refusal(f"{command} --resume", capsys)
+    (tmp_path / "elsewhere").rename("r/checkpoint.zip")
     config = tmp_path / "r/config.json"
     config.write_text(config.read_text(), encoding="utf-8-sig", newline="\r\n")
     run(f"{command} --resume")

@@ -38,10 +38,10 @@ class Evaluate:
     """Episodes to play."""
     seed: int = 0
     """The same seed gives the same episodes."""
-    team_reward: str = "mean"
-    """Whether the team gets the mean or the sum of PettingZoo's rewards."""
+    team_reward: str | None = None
+    """The mean or the sum of PettingZoo's rewards; by default the run's, else the mean."""
     env_options: tuple[str, ...] = ()
-    """Arguments for the factory, such as N=4 max_cycles=50."""
+    """Arguments for the factory, such as N=4 max_cycles=50; by default the run's."""
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import contextlib
 import sys
+from pathlib import Path
 
 from marlcurr.cli.arguments import Command, Demo, Evaluate, List
 from marlcurr.core.errors import InputError
@@ -9,6 +10,7 @@ from marlcurr.data.evaluation import evaluate
 from marlcurr.envs.registry import env_names, make_vec_env
 from marlcurr.experiments.config import METHODS, TrainConfig
 from marlcurr.experiments.demo import run_demo
+from marlcurr.experiments.folder import RunFolder
 from marlcurr.experiments.methods import parse_options
 from marlcurr.experiments.progress import ProgressBar, describe_score
 from marlcurr.experiments.training import train
@@ -58,8 +60,12 @@ def _train(config: TrainConfig) -> None:
 
 def _evaluate(command: Evaluate) -> None:
     name = command.env or _trained_on(command.policy)
-    options = parse_options(command.env_options)
-    with contextlib.closing(make_vec_env(name, 1, team_reward=command.team_reward, **options)) as env:
+    folder = RunFolder(Path(command.policy).expanduser())
+    saved = folder.read_config() if folder.config.is_file() else {}
+    saved = saved if saved.get("env") == name else {}
+    options = parse_options([*saved.get("env_options", ()), *command.env_options])
+    team_reward = command.team_reward or saved.get("team_reward", "mean")
+    with contextlib.closing(make_vec_env(name, 1, team_reward=team_reward, **options)) as env:
         scores = evaluate(load_prior(command.policy, env), env, episodes=command.episodes, seed=command.seed)
     score = describe_score({"return": scores.mean_return, "win_rate": scores.win_rate})
     print(f"{name}: {score} over {command.episodes} episodes")

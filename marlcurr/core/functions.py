@@ -1,12 +1,15 @@
 """Users' functions as policies."""
 
 import copy
+import gc
 import types
 import weakref
 from collections.abc import Callable
 from typing import Any
 
+import gymnasium
 import numpy as np
+from pettingzoo import AECEnv, ParallelEnv
 
 from marlcurr.core.errors import InputError
 from marlcurr.core.policy import Actor, ArrayPolicy, Policy
@@ -51,9 +54,9 @@ class Player:
         if isinstance(function, types.FunctionType):
             raise InputError(
                 f"{self._role} has reset(), so each of the episodes under way needs its own copy, and a plain "
-                "function cannot be copied; make it an object with __call__ and reset, or use one environment"
+                "function cannot be copied; make it an object with __call__ and reset"
             )
-        return self._guarded(copy.deepcopy, function)
+        return self._guarded(copy.deepcopy, function, _environments_in(function))
 
 
 class FunctionPolicy(Policy):
@@ -85,6 +88,20 @@ class FunctionPolicy(Policy):
             return actions
 
         return act
+
+
+def _environments_in(function: object) -> dict[int, object]:
+    """The environments that an object refers to, by id. Its copies must watch the live ones, not clones."""
+    found: dict[int, object] = {}
+    seen, waiting = set(), [function]
+    while waiting:
+        part = waiting.pop()
+        if isinstance(part, ParallelEnv | AECEnv | gymnasium.Env | TeamEnv):
+            found[id(part)] = part
+        elif id(part) not in seen and not isinstance(part, type | types.ModuleType | types.FunctionType):
+            seen.add(id(part))
+            waiting += gc.get_referents(part)
+    return found
 
 
 def as_policy(policy: Policy | PolicyFunction) -> Policy:

@@ -53,6 +53,8 @@ class AgentSpaces:
         try:
             if self._key is not None and isinstance(seen, Mapping):
                 seen = seen[self._key]
+            elif isinstance(seen, dict) and not isinstance(self.observation_space, spaces.Dict):
+                seen = seen["observation"]  # the space describes what stands beside the mask
             if row.ndim > 1:
                 row[tuple(map(slice, self.content.shape or ()))] = seen
             else:

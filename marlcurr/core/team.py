@@ -126,6 +126,9 @@ class TeamEnv(ABC):
     def review(self, policy: Any, steps: int) -> None:  # noqa: B027
         """Hear of a learner's progress. It calls this with its policy before it starts, and after each episode."""
 
+    def reclaim(self) -> None:  # noqa: B027
+        """If someone else has played the underlying environments, bring them back to `last`, or else end it."""
+
     def close(self) -> None:  # noqa: B027
         """Release whatever the environment holds."""
 

@@ -1,15 +1,17 @@
 """Scoring a policy."""
 
+import contextlib
 from dataclasses import dataclass
 
 import numpy as np
 
 from marlcurr.core.errors import IllegalActionError, check_integer
-from marlcurr.core.functions import PolicyFunction, as_policy
+from marlcurr.core.functions import FunctionPolicy, PolicyFunction, as_policy
 from marlcurr.core.policy import Policy
 from marlcurr.core.seeding import derive_seed
 from marlcurr.core.team import TeamEnv
 from marlcurr.envs.registry import AnyEnv, as_team_env
+from marlcurr.envs.zoo.layers import generators_kept
 
 EVALUATION_COPIES = 32
 
@@ -36,12 +38,12 @@ class Scores:
 def evaluate(policy: Policy | PolicyFunction, env: AnyEnv, *, episodes: int = 100, seed: int | None = None) -> Scores:
     """Play exactly `episodes` episodes, with no guidance. A learner that is training on `env` is not disturbed."""
     check_integer("episodes", episodes, 1)
-    policy, team = as_policy(policy), as_team_env(env)
-    stage = team.for_evaluation(min(max(team.num_envs, min(episodes, EVALUATION_COPIES)), policy.max_copies))
-    try:
-        return play_episodes(policy, stage, episodes, derive_seed(seed, "evaluation"))
-    finally:
-        stage.close()
+    policy = as_policy(policy)
+    with generators_kept(env):
+        team = as_team_env(env, watched=isinstance(policy, FunctionPolicy))
+        copies = min(max(team.num_envs, min(episodes, EVALUATION_COPIES)), policy.max_copies)
+        with contextlib.closing(team.for_evaluation(copies)) as stage:
+            return play_episodes(policy, stage, episodes, derive_seed(seed, "evaluation"))
 
 
 def play_episodes(policy: Policy, env: TeamEnv, episodes: int, seed: int, role: str = "the policy") -> Scores:

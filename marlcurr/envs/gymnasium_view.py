@@ -12,6 +12,7 @@ from marlcurr.core.errors import InputError
 from marlcurr.core.spaces import MAX_ACTIONS
 from marlcurr.core.spec import TeamSpec, box
 from marlcurr.core.team import Step
+from marlcurr.envs.zoo.finite import checked_finite
 from marlcurr.envs.zoo.seat import Seat
 
 
@@ -38,7 +39,9 @@ class TeamAsOne(gymnasium.Env):
     def reset(self, *, seed: int | None = None, options: dict | None = None) -> tuple[dict[str, np.ndarray], dict]:
         super().reset(seed=seed)
         step = self._play([], int(self.np_random.integers(2**31)))
-        return self.coding.observation(step, 0), {}
+        info: dict[str, Any] = next(iter(self._seat.dictionaries()[1].values()), {})
+        handover = {key: info[key] for key in ("guided_steps", "guided_return") if key in info}
+        return self.coding.observation(step, 0), handover
 
     def step(self, action: Any) -> tuple[dict[str, np.ndarray], float, bool, bool, dict]:
         step = self._play(self.coding.team_action(action).tolist(), -1)
@@ -52,7 +55,7 @@ class TeamAsOne(gymnasium.Env):
     def _play(self, actions: list[Any], seed: int) -> Step:
         step = Step.zeros(self.team, 1)
         self._seat.play(step, 0, actions, seed, guiding=True)
-        return step
+        return checked_finite(step, self.team)
 
 
 class TeamCoding:

@@ -60,18 +60,22 @@ def make_vec_env(
             WorkerCrew(factory, count, team_reward) if workers else Crew([factory() for _ in range(count)], team_reward)
         )
 
-    return PettingZooTeamEnv(recruit(num_envs), team_reward, recruit)
+    plain = {f"option {name}": value for name, value in options.items() if isinstance(value, str | int | float)}
+    return PettingZooTeamEnv(recruit(num_envs), {"team_reward": team_reward} | plain, recruit)
 
 
-def as_team_env(env: AnyEnv) -> TeamEnv:
-    """`env` itself, or a team environment that plays it as its one copy."""
+def as_team_env(env: AnyEnv, watched: bool = False) -> TeamEnv:
+    """`env` itself, or a team environment that plays it as its one copy.
+
+    A built-in simulator is replaced by its faster batched form, unless it may be `watched` by a user's function.
+    """
     if isinstance(env, TeamEnv):
         return env
-    if type(env) is ParallelView:
+    if type(env) is ParallelView and not watched:
         return env.team.spawn(1)
     if hasattr(type(env), "as_team_env"):  # a curriculum, which has a batched form of its own
-        return env.as_team_env()
-    return PettingZooTeamEnv(Crew([env], "mean"), "mean")
+        return env.as_team_env(watched)
+    return PettingZooTeamEnv(Crew([env], "mean"), {"team_reward": "mean"})
 
 
 def _built_in(name: str, num_envs: int, options: dict[str, Any]) -> TeamEnv:
@@ -91,5 +95,5 @@ def _factory(source: str | Callable[..., Any], options: dict[str, Any]) -> Calla
 def _call_factory(factory: Callable[..., Any], options: dict[str, Any]) -> Any:
     try:
         return factory(**options)
-    except TypeError as error:
-        raise InputError(f"could not make the environment with options {options}: {error}") from error
+    except Exception as error:
+        raise InputError(f"could not make the environment with options {options}: {error!r}") from error

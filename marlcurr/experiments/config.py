@@ -128,6 +128,8 @@ class TrainConfig:
         """Refuse settings that the method would ignore, or lacks."""
         if self.method == "duce" and self.prior is None:
             raise InputError("duce needs a --prior, such as focus-fire or a run folder")
+        if self.method == "vdn" and self.learner.mixer != "vdn":
+            raise InputError(f"vdn has a sum for a mixer; for --mixer {self.learner.mixer}, use --method qmix")
         if self.method != "duce" and self.prior is not None:
             raise InputError(f"{self.method} takes no prior; leave out --prior, or use --method duce")
         if self.method != "duce" and self.guidance != GuidanceSettings():

@@ -43,6 +43,8 @@ class RunFolder:
             self.check_free()
             return None
         saved = self.read_config()
+        if not self.checkpoint.exists() and (self.policy.exists() or self.metrics.exists()):
+            raise InputError(f"{self.checkpoint} is missing, so the run cannot be resumed; it has been left as it is")
         given = {name: value for name, value in config.flat().items() if name not in _MAY_CHANGE}
         check_same(f"the run in {self.path}", {name: saved.get(name) for name in given}, given)
         return saved

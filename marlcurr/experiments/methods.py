@@ -38,6 +38,8 @@ def parse_options(pairs: Sequence[str]) -> dict[str, Any]:
         name, equals, text = pair.partition("=")
         if not (equals and name.isidentifier()):
             raise InputError(f"an environment option has the form name=value, got {pair!r}")
+        if name in ("name_or_factory", "num_envs", "workers", "team_reward"):
+            raise InputError(f"{name} is one of marlcurr's own settings, not an environment option")
         try:
             options[name] = ast.literal_eval(text.title() if text.lower() in ("true", "false", "none") else text)
         except (ValueError, SyntaxError):

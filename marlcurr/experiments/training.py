@@ -38,8 +38,10 @@ def train(config: TrainConfig, callbacks: Sequence[Callback] = ()) -> list[dict[
         stack.enter_context(folder.locked())
         folder.check(config)  # again, now that no other process can be starting here
         folder.write_config(config, prior_score)
+        if not resuming:
+            learner.save(folder.checkpoint)  # before any result, so that results never stand without a checkpoint
         if not learner.metrics:
-            folder.metrics.unlink(missing_ok=True)  # of a run that was killed before its first checkpoint
+            folder.metrics.unlink(missing_ok=True)  # of a run that was killed before its second checkpoint
         rows = _learn(config, folder, learner, loggers)
         save_curves(folder.curve, title(config.env), {str(config.method): rows}, prior_score)
         return rows

@@ -157,10 +157,12 @@ class Learner(ABC):
         step = self.env.step(self._act(self._seen))
         self._take(step)
         self._played += self.env.num_envs - int(np.count_nonzero(step.first))
-        for episode in self._recorder.add(self._seen):
+        finished = self._recorder.add(self._seen)
+        for episode in finished:
             self.episodes += 1
             self._absorb(episode)
             self.env.review(self.policy, self._played)
+        for episode in finished:  # only now, so that a callback that saves loses none of them
             for callback in self._callbacks:
                 callback.on_episode(self, episode)
 

@@ -42,7 +42,7 @@ class QPolicy(ArrayPolicy):
         header = {"format": FORMAT, "version": VERSION, "spec": spec_to_json(self.spec), "network": network}
         header["checksum"] = _checksum(tensors)
         with atomic_file(path) as file:
-            file.write(safetensors.torch.save(tensors, {"marlcurr": json.dumps(header, default=str)}))
+            file.write(safetensors.torch.save(tensors, {"marlcurr": json.dumps(header)}))
 
     def _actor(self, num_envs: int) -> Actor:
         memory = AgentMemory(self.network, num_envs)

@@ -8,6 +8,7 @@ from gymnasium.utils.env_checker import check_env
 from mpe2 import simple_spread_v4
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.test import api_test, parallel_api_test, parallel_seed_test, seed_test
+from pettingzoo.test.example_envs import generated_agents_parallel_v0
 from pettingzoo.utils import BaseParallelWrapper, OrderEnforcingWrapper, parallel_to_aec
 
 import marlcurr as mc
@@ -296,3 +297,66 @@ def test_the_blame_for_an_illegal_action_goes_to_whoever_chose_it():
 def test_bad_arguments(options, message):
     with pytest.raises(mc.InputError, match=message):
         mc.JumpStartWrapper(**{"env": Clock(), "prior": always(0)} | options)
+
+
+class OwnWrapper(ParallelEnv):
+    """Written without PettingZoo's base class. It adds `shift` to each action."""
+
+    def __init__(self, env, shift=0):
+        self._inner, self.shift, self.possible_agents = env, shift, env.possible_agents
+        self.observation_space, self.action_space, self.reset = env.observation_space, env.action_space, env.reset
+
+    agents = property(lambda self: self._inner.agents)
+
+    def step(self, actions):
+        return self._inner.step({agent: (action + self.shift) % 3 for agent, action in actions.items()})
+
+
+def test_guidance_is_found_inside_a_hand_written_wrapper():
+    env, episodes = OwnWrapper(guide(Clock(), horizon=3)), Episodes()
+    assert mc.evaluate(always(0), env, episodes=2).lengths.tolist() == [5, 5]
+    mc.QMIX(env).learn(5, [episodes])
+    assert episodes[0].guided[:, 0].tolist() == [1, 1, 1, 0, 0]
+    with pytest.raises(mc.InputError, match="put JumpStartWrapper outside it"):
+        mc.QMIX(OwnWrapper(guide(Clock(), horizon=3), shift=1)).learn(5)
+
+
+def test_two_shown_wrappers_report_what_was_really_executed():
+    env = guide(guide(Clock(), horizon=1, show_guided=True), always(1), horizon=2, show_guided=True)
+    env.reset()
+    assert [(each["a0"]["guided"], each["a0"]["action"]) for each in finish(env)[:3]] == [(1, 2), (1, 1), (0, 0)]
+
+
+def test_the_users_wrapper_still_switches_a_learners_guidance():
+    env, episodes = guide(Clock(), horizon=3), Episodes()
+    learner = mc.QMIX(env).learn(5, [episodes])
+    env.guiding = False
+    learner.learn(5, [episodes])
+    assert [episode.guided.any() for episode in episodes] == [True, False]
+
+
+def test_wrappers_with_one_seed_leave_their_environments_streams_apart():
+    envs = [Clock() for _ in range(3)]
+    for seed, env in enumerate(envs):
+        env.reset(seed=seed)
+    assert len({guide(env, seed=0).reset()[0]["a0"][2] for env in envs}) == 3
+
+
+@pytest.mark.parametrize("seed", [0, 42])
+def test_a_loop_that_always_gives_the_same_seed_is_still_guided_half_the_time(seed):
+    env = guide(Clock(), p_guide=0.5, horizon=2)
+    assert 0.4 < np.mean([env.reset(seed=seed)[1]["a0"]["guided_steps"] > 0 for _ in range(600)]) < 0.6
+
+
+def test_agents_need_not_be_known_in_advance():
+    parallel_api_test(guide(generated_agents_parallel_v0.parallel_env(), always(0), horizon=3), num_cycles=20)
+
+
+def test_guidance_survives_an_environment_that_does_not_repeat():
+    class Unruly(Clock):
+        def reset(self, seed=None, options=None):
+            self.leaves = {f"a{generator.integers(3)}": 1}
+            return super().reset()
+
+    generator = np.random.default_rng(0)
+    assert mc.QMIX(guide(Unruly()), **SMALL).learn(300, [mc.Evaluation(7, 1)]).episodes > 10

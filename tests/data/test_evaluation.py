@@ -81,3 +81,26 @@ def test_a_plain_function_with_reset_plays_one_episode_at_a_time():
 def test_bad_policies(policy, message):
     with pytest.raises(mc.InputError, match=message):
         mc.evaluate(policy, Masked())
+
+
+def test_an_outside_loops_episodes_go_on_as_if_nothing_had_been_evaluated():
+    envs = Clock(), Clock()
+    for env in envs:
+        env.reset(seed=5)
+    mc.evaluate(always(0), envs[0], episodes=2, seed=1)
+    assert envs[0].reset()[0]["a0"][2] == envs[1].reset()[0]["a0"][2]
+
+
+def test_a_function_may_watch_the_environment_itself():
+    battle = mc.make_env("battle/3m")
+    scores = mc.evaluate(lambda *_: {a: battle.action_space(a).sample() for a in battle.agents}, battle, episodes=2)
+    assert scores.win_rate == 0
+
+    class Watcher(Counter):
+        def __call__(self, observations, infos):
+            return dict.fromkeys(observations, self.tools["env"].t % 3)
+
+    env, watcher = Clock(), Watcher()
+    env.reward, watcher.tools = lambda agent, actions: actions[agent], {"env": env}
+    learner = mc.QMIX(mc.JumpStartWrapper(env, watcher, p_guide=1)).learn(7)
+    assert mc.evaluate(watcher, learner.env, episodes=2).returns.tolist() == [4, 4]

@@ -211,3 +211,56 @@ def test_a_team_as_one_player(joint):
     assert (seen["active"].tolist(), reward, terminated, truncated) == ([0, 1], 1, False, False)
     assert seen["mask"].sum() == (2 if joint else 3)
     assert env.step(0 if joint else np.array([0, 0]))[2:4] == (False, True)
+
+
+def test_habits_of_hand_written_environments():
+    class Casual(Clock):
+        """A state attribute, rewards in arrays, a mask that the space leaves out, and infos for the whole team."""
+
+        def reset(self, seed=None):
+            self.state = "not a method"
+            return super().reset(seed)
+
+        def observe(self, agent):
+            return {"observation": super().observe(agent), "action_mask": [1, 1, 0]}
+
+        def step(self, actions):
+            *outcome, infos = super().step(actions)
+            return *outcome, infos | {"t": self.t, "battle_won": True}
+
+        def reward(self, agent, actions):
+            return np.array([float(agent in actions)])
+
+    scores = mc.evaluate(always(0), Casual(joins={"a2": 2}), episodes=2)
+    assert (scores.mean_return, scores.win_rate) == (5, 1)
+    for show in (False, True):
+        env = mc.JumpStartWrapper(Casual(), always(1), p_guide=1, horizon=2, show_guided=show)
+        env.reset()
+        assert env.step(dict.fromkeys(env.agents, 0))[4]["t"] == (1 if show else 3)
+
+
+def test_a_state_and_observations_built_from_the_live_agents():
+    class Vanishing(Clock):
+        def state(self):
+            return {"all": np.concatenate([self.observe(agent) for agent in self.agents])}
+
+        def step(self, actions):
+            observations, *rest = super().step(actions)
+            return {agent: observations[agent] for agent in self.agents}, *rest
+
+    with pytest.warns(UserWarning, match="no final observation"):
+        last = play(mc.make_vec_env(Vanishing, 1), 5)[-1]
+    assert (last.truncated[0], last.active.all(), last.obs[0, 0, 0], last.state[0, 0]) == (True, True, 4, 4)
+    with pytest.raises(mc.InputError, match=r"state\(\) must keep one shape, but went from \(9,\) to \(6,\)"):
+        play(mc.make_vec_env(Vanishing, 1, leaves={"a0": 2}), 5)
+
+
+def test_an_old_reset_and_a_nan_for_one_player_are_named():
+    env = Clock(2)
+    env.reset = lambda seed=None: Clock.reset(env, seed)[0]
+    with pytest.raises(mc.InputError, match=r"must return \(observations, infos\)"):
+        mc.QMIX(env)
+    one = mc.TeamAsOne(Faulty("nan"))
+    one.reset()
+    with pytest.raises(mc.InputError, match="a1 a NaN"):
+        [one.step([0, 0, 0]) for _ in range(3)]

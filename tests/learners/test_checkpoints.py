@@ -138,10 +138,12 @@ def test_a_full_disk_leaves_the_old_checkpoint(checkpoint, monkeypatch):
 
 
 def test_ctrl_c_waits_for_the_end_of_a_step_and_saves(tmp_path):
+    sent = []
+
     class Interrupt(mc.Callback):
         def on_episode(self, learner, episode):
-            if learner.episodes == 13:
-                signal.raise_signal(signal.SIGINT)
+            if learner.episodes == 16 and not sent:
+                sent.append(signal.raise_signal(signal.SIGINT))
 
     with pytest.raises(KeyboardInterrupt):
         mc.QMIX(mc.make_vec_env(Clock, 4), seed=0, **SMALL).learn(300, [Interrupt(), mc.Checkpoints(tmp_path / "c")])
@@ -150,3 +152,26 @@ def test_ctrl_c_waits_for_the_end_of_a_step_and_saves(tmp_path):
     whole = mc.QMIX(mc.make_vec_env(Clock, 4), seed=0, **SMALL).learn(300)
     np.testing.assert_array_equal(weights(learner.learn(220)), weights(whole))
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+@pytest.mark.parametrize("first", range(20, 200, 13))
+def test_wrappers_inside_resume_with_the_horizon_that_their_episode_began_with(first, tmp_path):
+    def make():
+        schedule = mc.GuideSchedule(patience=15)
+        return mc.make_vec_env(lambda: mc.JumpStartWrapper(Varied(), Counter(), p_guide=1, schedule=schedule), 3)
+
+    mc.QMIX(make(), seed=0, **SMALL).learn(first).save(tmp_path / "c")
+    resumed = mc.QMIX.load(tmp_path / "c", make()).learn(250 - first)
+    np.testing.assert_array_equal(weights(resumed), weights(mc.QMIX(make(), seed=0, **SMALL).learn(250)))
+
+
+def test_saving_from_on_episode_loses_no_episode_and_options_are_checked(tmp_path):
+    class Saver(mc.Callback):
+        def on_episode(self, learner, episode):
+            if not (tmp_path / "c").exists():
+                learner.save(tmp_path / "c")
+
+    mc.QMIX(mc.make_vec_env(Clock, 3, length=4)).learn(12, [Saver()])
+    assert len(mc.QMIX.load(tmp_path / "c", mc.make_vec_env(Clock, 3, length=4)).replay) == 3
+    with pytest.raises(mc.InputError, match="option length was 4 and is now 9"):
+        mc.QMIX.load(tmp_path / "c", mc.make_vec_env(Clock, 3, length=9))

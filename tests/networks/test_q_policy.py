@@ -8,6 +8,8 @@ import torch
 from gymnasium import spaces
 
 import marlcurr as mc
+from marlcurr.networks.agent import AgentNetwork
+from marlcurr.networks.q_policy import QPolicy
 from tests.toys import Clock, Masked, Picture
 
 
@@ -92,3 +94,9 @@ def test_a_policy_for_other_shapes_is_refused(saved):
     for wrapped in (env, mc.make_vec_env("battle/5m_vs_6m")):
         with pytest.raises(mc.InputError, match="the prior does not fit battle/5m_vs_6m"):
             mc.JumpStartWrapper(wrapped, policy)
+
+
+def test_agents_names_need_not_be_text(tmp_path):
+    spec = mc.TeamSpec("task", (np.int64(3), ("red", 1)), (2,), (1,), 2)
+    QPolicy(AgentNetwork(spec)).save(tmp_path / "policy")
+    assert mc.load_policy(tmp_path / "policy").spec.agents == (3, ("red", 1))

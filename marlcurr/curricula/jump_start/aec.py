@@ -5,8 +5,8 @@ from typing import Any
 from pettingzoo import AECEnv
 from pettingzoo.utils import BaseWrapper
 
-from marlcurr.curricula.jump_start.stepwise import StepwiseJumpStart
-from marlcurr.envs.zoo.seat import mean_reward, still_playing
+from marlcurr.curricula.jump_start.stepwise import StepwiseJumpStart, with_note
+from marlcurr.envs.zoo.dictionaries import mean_reward, still_playing
 from marlcurr.envs.zoo.turns import dismiss_finished
 
 
@@ -48,9 +48,10 @@ class AECJumpStart(StepwiseJumpStart, BaseWrapper, wraps=AECEnv):
         else:
             guided = self._showing and bool(self._due([agent]))
             action = self._advice() if guided else action
-            if self._showing:
-                self._notes[agent] = {"guided": guided, "action": action}
             self._move(action)
+            if self._showing:
+                noted = with_note(env.infos.get(agent, {}), guided, action)
+                self._notes[agent] = {"guided": noted["guided"], "action": noted["action"]}
         self._close_cycle()
         self._at_handover = False
         if self._earned:
@@ -59,9 +60,6 @@ class AECJumpStart(StepwiseJumpStart, BaseWrapper, wraps=AECEnv):
                 for other, total in self._earned.items()
                 if other != agent and other in env.rewards
             }
-
-    def _team(self) -> list[Any]:
-        return self.env.possible_agents
 
     def _reset_env(self, seed: int | None, options: dict | None) -> None:
         self.env.reset(seed=seed, options=options)
@@ -82,7 +80,7 @@ class AECJumpStart(StepwiseJumpStart, BaseWrapper, wraps=AECEnv):
         self._acted.add(env.agent_selection)
         env.step(action)
         over = not still_playing(env, env.terminations, env.truncations)
-        self._passed(mean_reward(env.rewards), over, ticks=over)
+        self._passed(mean_reward(env.rewards, env.agents), over, ticks=over)
 
     def _close_cycle(self) -> None:
         if self._over:

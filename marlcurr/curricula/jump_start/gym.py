@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium
 
 from marlcurr.core.functions import Player
-from marlcurr.curricula.jump_start.stepwise import StepwiseJumpStart
+from marlcurr.curricula.jump_start.stepwise import StepwiseJumpStart, with_note
 
 _AGENT = "the agent"
 
@@ -31,7 +31,7 @@ class GymnasiumJumpStart(StepwiseJumpStart, gymnasium.Wrapper, wraps=gymnasium.E
         guided = bool(self._due([_AGENT]))
         action = self._advice() if guided else action
         observation, reward, terminated, truncated, info = self._move(action)
-        return observation, reward, terminated, truncated, {**info, "guided": guided, "action": action}
+        return observation, reward, terminated, truncated, with_note(info, guided, action)
 
     def _team(self) -> list[Any]:
         return [_AGENT]

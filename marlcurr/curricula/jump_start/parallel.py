@@ -5,8 +5,8 @@ from typing import Any
 from pettingzoo import ParallelEnv
 from pettingzoo.utils import BaseParallelWrapper
 
-from marlcurr.curricula.jump_start.stepwise import StepwiseJumpStart
-from marlcurr.envs.zoo.seat import live_views, mean_reward, still_playing
+from marlcurr.curricula.jump_start.stepwise import StepwiseJumpStart, with_note
+from marlcurr.envs.zoo.dictionaries import live_views, mean_reward, reset_parallel, still_playing
 
 
 class ParallelJumpStart(StepwiseJumpStart, BaseParallelWrapper, wraps=ParallelEnv):
@@ -29,17 +29,11 @@ class ParallelJumpStart(StepwiseJumpStart, BaseParallelWrapper, wraps=ParallelEn
             advice = self._advise(*self._views())
             actions = {**actions, **{agent: advice[agent] for agent in due}}
         observations, rewards, terminations, truncations, infos = self._move(actions)
-        notes = {
-            agent: {**infos.get(agent, {}), "guided": agent in due, "action": actions.get(agent)}
-            for agent in {**rewards, **infos}
-        }
-        return observations, rewards, terminations, truncations, notes
-
-    def _team(self) -> list[Any]:
-        return self.env.possible_agents
+        notes = {agent: with_note(infos.get(agent, {}), agent in due, actions.get(agent)) for agent in rewards}
+        return observations, rewards, terminations, truncations, {**infos, **notes}
 
     def _reset_env(self, seed: int | None, options: dict | None) -> None:
-        self._observations, self._infos = self.env.reset(seed=seed, options=options)
+        self._observations, self._infos = reset_parallel(self.env, seed, options)
         self._live = list(self.env.agents)
         self._over = not self._live
 
@@ -49,7 +43,7 @@ class ParallelJumpStart(StepwiseJumpStart, BaseParallelWrapper, wraps=ParallelEn
     def _move(self, actions: dict[Any, Any]) -> tuple[dict, dict, dict, dict, dict]:
         outcome = self._observations, rewards, terminations, truncations, self._infos = self.env.step(actions)
         self._live = still_playing(self.env, terminations, truncations)
-        self._passed(mean_reward(rewards), over=not self._live)
+        self._passed(mean_reward(rewards, actions), over=not self._live)
         return outcome
 
     def _views(self) -> tuple[dict[Any, Any], dict[Any, Any]]:

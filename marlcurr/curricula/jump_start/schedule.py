@@ -80,6 +80,7 @@ class GuideSchedule:
 
     def calibrate(self, mean_length: float, mean_return: float) -> None:
         """Take in the prior's own results: they set h₀ unless it was given, and the first best score."""
+        check_number("the prior's return", float(mean_return))
         if self.first_horizon is None:
             self.first_horizon = round(mean_length)
         if self.best is None:
@@ -105,6 +106,7 @@ class GuideSchedule:
 
     def observe(self, guided_return: float) -> None:
         """Take in the return of a guided training episode, the prior's part included."""
+        check_number("a guided episode's return", float(guided_return))
         if not (self.reported or self.finished):
             self._returns.append(float(guided_return))
             if len(self._returns) == _RETURNS_PER_SCORE:

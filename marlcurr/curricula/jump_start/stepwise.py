@@ -17,11 +17,13 @@ from marlcurr.core.policy import ArrayPolicy
 from marlcurr.core.seeded import MAX_EPISODE_STEPS
 from marlcurr.core.seeding import derive_seed
 from marlcurr.core.spaces import action_for, checked_action, find_mask
+from marlcurr.core.team import TeamEnv
 from marlcurr.curricula.jump_start.team import TeamJumpStart
 from marlcurr.curricula.jump_start.wrapper import ROLE, TRIAL_EPISODES, JumpStartWrapper
 from marlcurr.envs.registry import as_team_env
 from marlcurr.envs.zoo.shapes import read_spec
 
+_SHARED = ("guiding", "p_guide", "schedule")
 _TRIAL_STEPS = 2000  # measuring stops early on long episodes
 _PATIENT_RETRIES = 3  # after these, each retry halves the horizon, which bounds the time that a reset takes
 
@@ -43,6 +45,8 @@ class StepwiseJumpStart(JumpStartWrapper):
     _clock: int
     """Steps of this episode so far."""
     _over: bool
+    replaying = False
+    """Set while a resumed run plays an episode again, so that it gets the horizons that it had."""
 
     def _attach(self) -> None:
         if len(self.schedule.groups) > 1 and not self.show_guided:
@@ -50,19 +54,24 @@ class StepwiseJumpStart(JumpStartWrapper):
         if isinstance(self.prior, ArrayPolicy):
             self.prior.check_fit(read_spec(self.env), ROLE)
         self._player: Player | None = None
+        self._tossed: list[int] = []
         self._showing = self.show_guided
         self._begin({})
 
-    def as_team_env(self) -> TeamJumpStart:
-        """The batched form, with the same prior and schedule. marlcurr's learners train on this."""
-        options: dict[str, Any] = {"p_guide": self.p_guide, "seed": self._seed, "schedule": self.schedule}
-        team = TeamJumpStart(as_team_env(self.env), self.prior, **options)
-        team.guiding = self.guiding
-        return team
+    def as_team_env(self, watched: bool) -> TeamJumpStart:
+        """The batched form, with the same prior, schedule and switches. marlcurr's learners train on this."""
+        return _Batched(self, as_team_env(self.env, watched or isinstance(self.prior, FunctionPolicy)))
 
-    @abstractmethod
+    def state_dict(self) -> dict[str, Any]:
+        return super().state_dict() | {"tossed": self._tossed}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        super().load_state_dict(state)
+        self._tossed = state["tossed"]
+
     def _team(self) -> list[Any]:
-        """The agents that may play, in order."""
+        """The agents that may play, in order. `None` stands for all of them if they are not known."""
+        return getattr(self.env, "possible_agents", None) or [None]
 
     @abstractmethod
     def _reset_env(self, seed: int | None, options: dict | None) -> None: ...
@@ -73,8 +82,11 @@ class StepwiseJumpStart(JumpStartWrapper):
 
     def _reset(self, seed: int | None, options: dict | None) -> None:
         """Start an episode. Unless guided steps are shown, also play them, so that it stands at the hand-over."""
-        self._prepare(seed)
-        horizons = dict(zip(self._team(), self._toss(len(self._team())), strict=True))
+        self._prepare(seed, options)
+        team = self._team()
+        if self.guiding and not (self.replaying and self._tossed):
+            self._tossed = self._toss(len(team))
+        horizons = dict(zip(team, self._tossed, strict=True)) if self.guiding else dict.fromkeys(team, 0)
         self._showing = self.show_guided
         if self._showing or not any(horizons.values()):
             self._begin(horizons)
@@ -118,7 +130,7 @@ class StepwiseJumpStart(JumpStartWrapper):
         """Those of `agents` for whom the prior acts in this shown step."""
         if not self.guiding:
             self._horizons, self._scored = {}, False
-        return [agent for agent in agents if self._clock < self._horizons.get(agent, 0)]
+        return [agent for agent in agents if self._clock < self._horizons.get(agent, self._horizons.get(None, 0))]
 
     def _advise(self, observations: dict[Any, Any], infos: dict[Any, Any]) -> dict[Any, Any]:
         """The prior's checked action for each agent in `observations`."""
@@ -148,17 +160,41 @@ class StepwiseJumpStart(JumpStartWrapper):
         history = GuidedHistory() if self._history is None else self._history[agent]
         return {"guided_steps": self._clock, "guided_return": float(self._return), "guided_history": history}
 
-    def _measure_prior(self, seed: int | None) -> None:
+    def _measure_prior(self, seed: int | None = None, options: dict | None = None) -> None:
         lengths: list[int] = []
         returns = []
         while len(lengths) < TRIAL_EPISODES and sum(lengths) < _TRIAL_STEPS:
             trial_seed = None if seed is None else derive_seed(seed, f"trial {len(lengths)}") % 2**31
-            self._play_alone(MAX_EPISODE_STEPS, trial_seed, None, remember=False)
+            self._play_alone(MAX_EPISODE_STEPS, trial_seed, options, remember=False)
             if not self._over:
                 raise InputError(f"the prior's episode had not ended after {MAX_EPISODE_STEPS:,} steps; give horizon=")
             lengths.append(self._clock)
             returns.append(self._return)
         self.schedule.calibrate(statistics.fmean(lengths), statistics.fmean(returns))
+
+
+class _Batched(TeamJumpStart):
+    """The team form of a wrapper. The user still holds that one, so its switches stay in charge."""
+
+    def __init__(self, original: StepwiseJumpStart, env: TeamEnv) -> None:
+        super().__init__(env, original.prior, seed=original._seed, schedule=original.schedule)
+        self._original = original
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _SHARED:
+            raise AttributeError(name)
+        return getattr(self._original, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name not in _SHARED:
+            super().__setattr__(name, value)
+        elif hasattr(self, "_original"):
+            setattr(self._original, name, value)
+
+
+def with_note(info: dict[str, Any], guided: bool, action: Any) -> dict[str, Any]:
+    """An agent's info after a shown step. If a wrapper further in replaced the action again, its word stands."""
+    return info if info.get("guided") else {**info, "guided": guided, "action": action}
 
 
 def _snapshot(value: Any) -> Any:

@@ -41,7 +41,9 @@ class TeamJumpStart(JumpStartWrapper, TeamEnv, wraps=TeamEnv):
         return self._show(self.env.reset(seed))
 
     def step(self, actions: ArrayLike) -> Step:
-        last, actions = self._latest(), self._as_actions(actions)
+        actions = self._as_actions(actions)
+        self.reclaim()
+        last = self._latest()
         if not self.guiding:
             self._steps_left[:] = 0
             self._returns.clear()
@@ -65,10 +67,8 @@ class TeamJumpStart(JumpStartWrapper, TeamEnv, wraps=TeamEnv):
         if steps < self._next_review or self.schedule.finished or not self.guiding:
             return
         self._next_review = (steps // REVIEW_STEPS + 1) * REVIEW_STEPS
-        if self.num_envs == 1:
-            self._actor = None  # its episode is over, so the trial may use a prior that cannot be copied
         if self.schedule.best is None:
-            self._measure_prior(self._seed)
+            self._measure_prior()
         trial = TeamJumpStart(self._trial(), self.prior, p_guide=1, schedule=copy.deepcopy(self.schedule))
         trial.schedule.patience = None
         self.schedule.report(play_episodes(policy, trial, TRIAL_EPISODES, int(self._coin.integers(2**63))).mean_return)
@@ -100,14 +100,23 @@ class TeamJumpStart(JumpStartWrapper, TeamEnv, wraps=TeamEnv):
                 watch(step, copies)
 
         self.env.load_state_dict(state["env"], remind_prior)
-        self.last = self.env.last
-        if self.last is not None:
-            self._steps_left[self.last.done] = 0
+        self._follow()
+
+    def reclaim(self) -> None:
+        self.env.reclaim()
+        if self.env.last is not self.last:
+            self._follow()
 
     def close(self) -> None:
         if self._trial_env is not None:
             self._trial_env.close()
         self.env.close()
+
+    def _follow(self) -> None:
+        """Go on from where the environment's episodes were played again to. Any that did not repeat are over."""
+        self.last = self.env.last
+        if self.last is not None:
+            self._steps_left[self.last.done] = 0
 
     def _advise(self, step: Step, wanted: np.ndarray) -> np.ndarray:
         self._actor = self._actor or self.prior.actor(self.env, ROLE)
@@ -122,6 +131,8 @@ class TeamJumpStart(JumpStartWrapper, TeamEnv, wraps=TeamEnv):
                 if done[index]:
                     self.schedule.observe(self._returns.pop(index))
                     self._steps_left[index] = 0
+        if self.num_envs == 1 and not self._steps_left.any():
+            self._actor = None  # which frees a prior that cannot be copied for trials and evaluations
         for index in step.first.nonzero()[0].tolist():
             self._steps_left[index] = horizons = self._toss(self.spec.n_agents)
             self._returns.pop(index, None)
@@ -134,7 +145,7 @@ class TeamJumpStart(JumpStartWrapper, TeamEnv, wraps=TeamEnv):
         self._trial_env = self._trial_env or self.env.spawn(min(TRIAL_EPISODES, self.prior.max_copies))
         return self._trial_env
 
-    def _measure_prior(self, seed: int | None) -> None:
+    def _measure_prior(self, seed: int | None = None, options: dict | None = None) -> None:
         # The trial has an environment to itself, so it can have the same seed however early `horizon` is read.
         scores = play_episodes(self.prior, self._trial(), TRIAL_EPISODES, derive_seed(self._seed or 0, ROLE), ROLE)
         self.schedule.calibrate(scores.lengths.mean(), scores.mean_return)

@@ -16,6 +16,8 @@ from marlcurr.priors.registry import load_prior
 ROLE = "the prior"
 TRIAL_EPISODES = 16
 """For measuring the prior, and for each score that a learner reports."""
+_SEED_REPEATS = 32
+"""A loop that gives every reset the same seed would toss the same way for ever. After so many, the coin moves on."""
 
 
 class JumpStartWrapper:
@@ -84,6 +86,8 @@ class JumpStartWrapper:
         self.schedule = schedule or GuideSchedule(horizon, stages=stages, threshold=threshold)
         self.p_guide, self.show_guided, self.guiding, self._seed = p_guide, show_guided, True, seed
         self._coin = np.random.default_rng(derive_seed(seed, "coin"))
+        self._latest_seed: int | None = None
+        self._repeats = 0
         self._attach()
 
     if TYPE_CHECKING:  # the other attributes are those of the kind of environment
@@ -93,8 +97,8 @@ class JumpStartWrapper:
     @property
     def horizon(self) -> int:
         """The most steps that the prior plays in a guided episode now."""
-        if self.schedule.horizon is None:
-            self._measure_prior(self._seed)
+        if self.guiding and self.schedule.horizon is None:
+            self._measure_prior()
         return self.schedule.horizon or 0
 
     def guide_settings(self) -> dict[str, Any]:
@@ -114,15 +118,16 @@ class JumpStartWrapper:
         """Set up as a wrapper of this kind of environment."""
         raise NotImplementedError
 
-    def _measure_prior(self, seed: int | None) -> None:
+    def _measure_prior(self, seed: int | None = None, options: dict | None = None) -> None:
         """Let the prior play alone, and calibrate the schedule."""
         raise NotImplementedError
 
-    def _prepare(self, seed: int | None) -> None:
-        """Get ready for a reset with this seed."""
+    def _prepare(self, seed: int | None, options: dict | None = None) -> None:
+        """Get ready for a reset with this seed and these options."""
         if self.guiding and self.schedule.horizon is None:
-            self._measure_prior(seed if self._seed is None else self._seed)
-        if seed is not None:
+            self._measure_prior(seed, options)
+        self._latest_seed, self._repeats = seed, self._repeats + 1 if seed == self._latest_seed else 0
+        if seed is not None and self._repeats < _SEED_REPEATS:
             self._coin = np.random.default_rng([derive_seed(seed, "coin"), self._seed or 0])
 
     def _toss(self, n_agents: int) -> list[int]:

@@ -52,11 +52,12 @@ class Crew:
         """For each copy, the states of the guiding wrappers inside it."""
         return [[guide.state_dict() for guide in seat.guides] for seat in self._seats]
 
-    def load_guide_states(self, states: list[list[dict[str, Any]]]) -> None:
-        """The reverse of `guide_states`."""
+    def load_guide_states(self, states: list[list[dict[str, Any]]], replaying: bool) -> None:
+        """The reverse of `guide_states`. While `replaying`, episodes get the horizons that were under way."""
         for seat, own in zip(self._seats, states, strict=True):
             for guide, state in zip(seat.guides, own, strict=True):
                 guide.load_state_dict(state)
+                guide.replaying = replaying
 
     def guide_settings(self) -> dict[str, Any]:
         """The settings of the first copy's guiding wrappers."""

@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from marlcurr.core.errors import InputError
-from marlcurr.core.jit import kernel
 from marlcurr.core.seeded import SeededEnv
 from marlcurr.core.team import Step
 from marlcurr.envs.zoo.crew import Crew
+from marlcurr.envs.zoo.finite import checked_finite
 from marlcurr.envs.zoo.workers import WorkerCrew
 
 
@@ -32,7 +31,7 @@ class PettingZooTeamEnv(SeededEnv):
 
     Args:
         crew: The environments.
-        team_reward: How the crew makes the team's reward, for the record.
+        made_with: How the crew was made, as settings that a resumed run must keep.
         recruit: Makes a new crew of a given size. `None` if the crew is only borrowed, and so is never closed.
         guiding: Whether guiding wrappers inside the environments may act.
     """
@@ -40,12 +39,12 @@ class PettingZooTeamEnv(SeededEnv):
     def __init__(
         self,
         crew: Crew | WorkerCrew,
-        team_reward: str,
+        made_with: dict[str, Any],
         recruit: Callable[[int], Crew | WorkerCrew] | None = None,
         guiding: bool = True,
     ) -> None:
         super().__init__(crew.spec, len(crew))
-        self._crew, self._team_reward, self._recruit, self._guiding = crew, team_reward, recruit, guiding
+        self._crew, self._made_with, self._recruit, self._guiding = crew, made_with, recruit, guiding
         self._usage = _USAGES.setdefault(id(crew.identity), _Usage())
         self._mark_use()  # making a crew resets its environments
 
@@ -54,41 +53,39 @@ class PettingZooTeamEnv(SeededEnv):
         return self._crew.has_wins()
 
     def settings(self) -> dict[str, Any]:
-        return super().settings() | {"team_reward": self._team_reward} | self._crew.guide_settings()
+        return super().settings() | self._made_with | self._crew.guide_settings()
 
     def spawn(self, num_envs: int) -> "PettingZooTeamEnv":
         if self._recruit is None:
             return self.for_evaluation(num_envs)
         crew = self._recruit(min(num_envs, self.num_envs))
-        return PettingZooTeamEnv(crew, self._team_reward, self._recruit, guiding=False)
+        return PettingZooTeamEnv(crew, self._made_with, self._recruit, guiding=False)
 
     def for_evaluation(self, num_envs: int) -> "PettingZooTeamEnv":
         if num_envs < self.num_envs:
             return self.spawn(num_envs)
-        return PettingZooTeamEnv(self._crew, self._team_reward, guiding=False)
+        return PettingZooTeamEnv(self._crew, self._made_with, guiding=False)
 
     def step(self, actions: ArrayLike) -> Step:
-        self._reclaim()
+        self.reclaim()
         return super().step(actions)
 
     def dictionaries(self, copy: int) -> tuple[dict[Any, Any], dict[Any, Any]]:
-        self._reclaim()
+        self.reclaim()
         return self._crew.dictionaries(copy)
 
     def play(self, actions: np.ndarray, seeds: np.ndarray) -> Step:
         self._mark_use()
         step = self._crew.play(actions, seeds, self._guiding)
-        if not _all_finite(step.obs, step.state, step.reward):
-            raise self._not_finite(step)
-        return step
+        return checked_finite(step, self.spec)
 
     def state_dict(self) -> dict[str, Any]:
         return super().state_dict() | {"guides": self._crew.guide_states()}
 
     def load_state_dict(self, state: dict[str, Any], watch: Any = None) -> None:
-        self._crew.load_guide_states(state["guides"])
+        self._crew.load_guide_states(state["guides"], replaying=True)
         super().load_state_dict(state, watch)
-        self._crew.load_guide_states(state["guides"])  # the replayed episodes must not count twice
+        self._crew.load_guide_states(state["guides"], replaying=False)  # the replayed episodes must not count twice
 
     def close(self) -> None:
         if self._recruit is not None:
@@ -97,24 +94,6 @@ class PettingZooTeamEnv(SeededEnv):
     def _mark_use(self) -> None:
         self._own_use = self._usage.steps = self._usage.steps + 1
 
-    def _reclaim(self) -> None:
+    def reclaim(self) -> None:
         if self.last is not None and (self._usage.steps != self._own_use or self._crew.was_ended()):
             self.load_state_dict(self.state_dict())
-
-    def _not_finite(self, step: Step) -> InputError:
-        for what, values in (("observation", step.obs), ("reward", step.rewards)):
-            for _, slot, *_ in np.argwhere(~np.isfinite(values))[:1]:
-                return InputError(f"{self.spec.name} gave {self.spec.agents[slot]} a NaN or infinite {what}")
-        return InputError(f"{self.spec.name} gave a NaN or infinite state or team reward")
-
-
-@kernel
-def _all_finite(obs: np.ndarray, state: np.ndarray, reward: np.ndarray) -> bool:
-    faults = 0
-    for value in obs.flat:
-        faults += not np.isfinite(value)
-    for value in state.flat:
-        faults += not np.isfinite(value)
-    for value in reward:
-        faults += not np.isfinite(value)
-    return faults == 0

@@ -1,8 +1,7 @@
 """One PettingZoo environment, read into one copy's rows of a `Step`."""
 
-import contextlib
 import dataclasses
-from collections.abc import Iterator
+import warnings
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,8 @@ from pettingzoo.utils import aec_to_parallel
 from marlcurr.core.errors import InputError, check_choice
 from marlcurr.core.spaces import MASK
 from marlcurr.core.team import Step
+from marlcurr.envs.zoo.dictionaries import as_real, live_views, mean_reward, reset_parallel, still_playing
+from marlcurr.envs.zoo.layers import find_guides, switched
 from marlcurr.envs.zoo.shapes import read_spec
 from marlcurr.envs.zoo.state import StateSource
 from marlcurr.envs.zoo.turns import OneTurnAtATime
@@ -34,7 +35,7 @@ class Seat:
         check_choice("team_reward", team_reward, ("mean", "sum"))
         if not isinstance(env, ParallelEnv | AECEnv):
             raise InputError(f"expected a PettingZoo environment or a team environment, got {type(env).__name__}")
-        self.guides = [layer for layer in _layers(env) if hasattr(type(layer), "guide_settings")]
+        self.guides = find_guides(env)
         self.env = _as_parallel(env)
         self.has_wins = False
         self._mean, self._show_guided = team_reward == "mean", show_guided
@@ -73,26 +74,34 @@ class Seat:
         return bool(self._live) and not self.env.agents
 
     def _reset(self, seed: int, guiding: bool) -> None:
-        with _switched(self.guides, self._show_guided, guiding):
-            self._observations, self._infos = self.env.reset(seed=seed)
+        with switched(self.guides, self._show_guided, guiding):
+            self._observations, self._infos = reset_parallel(self.env, seed)
         self._live = list(self.env.agents)
 
     def _step(self, step: Step, copy: int, actions: list[Any]) -> list[Any]:
         """Returns the agents to show: those that play on, or at a time limit those that would have."""
         chosen = self._translate(actions, step.action, copy)
+        before = self._observations
         self._observations, rewards, terminations, truncations, self._infos = self.env.step(chosen)
         if self.guides:
-            self._write_guided(step.action[copy], step.guided[copy])
-        step.rewards[copy] = [rewards.get(agent, 0) for agent in self._team]
-        step.reward[copy] = mean_reward(rewards) if self._mean else sum(rewards.values())
+            self._write_guided(chosen, step.action[copy], step.guided[copy])
+        step.rewards[copy] = [as_real(rewards.get(agent, 0.0)) for agent in self._team]
+        acted = rewards if self.spec.turn_based else chosen
+        step.reward[copy] = mean_reward(rewards, acted) if self._mean else as_real(sum(rewards.values()))
         self._live = still_playing(self.env, terminations, truncations)
         if self._live:
             return self._live
         cut = [agent for agent in self._team if truncations.get(agent) and not terminations.get(agent)]
         step.terminated[copy], step.truncated[copy] = not cut, bool(cut)
-        infos = [info for info in self._infos.values() if isinstance(info, dict)]
+        infos = [info for info in (self._infos, *self._infos.values()) if isinstance(info, dict)]
         flags = [info[flag] for info in infos for flag in WIN_FLAGS if flag in info]
         self.has_wins, step.won[copy] = self.has_wins or bool(flags), any(flags)
+        if unseen := {agent: before[agent] for agent in cut if agent not in self._observations and agent in before}:
+            warnings.warn(
+                f"{self.spec.name} gives no final observation at its time limit, so the one before stands in",
+                stacklevel=2,
+            )
+            self._observations = {**self._observations, **unseen}
         return [agent for agent in cut if agent in self._observations]
 
     def _translate(self, actions: list[Any], executed: np.ndarray, copy: int) -> dict[Any, Any]:
@@ -106,12 +115,17 @@ class Seat:
             executed[copy, slot], chosen[agent] = actions[slot], self.spec.spaces[slot].to_env(actions[slot])
         return chosen
 
-    def _write_guided(self, executed: np.ndarray, guided: np.ndarray) -> None:
-        for agent in self._live:
-            if self._infos.get(agent, {}).get("guided"):
-                slot = self._slots[agent]
-                self.spec.spaces[slot].write_action(self._infos[agent]["action"], executed, slot)
+    def _write_guided(self, chosen: dict[Any, Any], executed: np.ndarray, guided: np.ndarray) -> None:
+        for agent, action in chosen.items():
+            info, slot = self._infos.get(agent, {}), self._slots[agent]
+            if info.get("guided"):
+                self.spec.spaces[slot].write_action(info["action"], executed, slot)
                 guided[slot] = True
+            elif "guided" in info and not (self.spec.continuous or np.array_equal(info["action"], action)):
+                raise InputError(
+                    "a wrapper around JumpStartWrapper changes the actions, so the prior's cannot be stored; "
+                    "put JumpStartWrapper outside it"
+                )
 
     def _write_whole_team(self, obs: np.ndarray) -> bool:
         """Copy the observations as they are. Says whether that is all: they fit, and no info has a mask."""
@@ -132,42 +146,7 @@ class Seat:
             active[slot] = True
 
 
-def mean_reward(rewards: dict[Any, float]) -> float:
-    """The default team reward: the mean over the agents that were given one."""
-    return sum(rewards.values()) / len(rewards) if rewards else 0.0
-
-
-def still_playing(env: Any, terminations: dict[Any, bool], truncations: dict[Any, bool]) -> list[Any]:
-    """The agents that go on, also where an environment keeps finished ones in `agents`."""
-    return [agent for agent in env.agents if not (terminations.get(agent) or truncations.get(agent))]
-
-
-def live_views(live: list[Any], observations: dict[Any, Any], infos: dict[Any, Any]) -> tuple[dict, dict]:
-    """The observations and infos of the `live` agents alone."""
-    return {agent: observations[agent] for agent in live}, {agent: infos.get(agent, {}) for agent in live}
-
-
 def _as_parallel(env: Any) -> Any:
     if isinstance(env, ParallelEnv):
         return env
     return aec_to_parallel(env) if getattr(env, "metadata", {}).get("is_parallelizable") else OneTurnAtATime(env)
-
-
-def _layers(env: Any) -> Iterator[Any]:
-    """An environment and those that it wraps."""
-    while isinstance(env, ParallelEnv | AECEnv):
-        yield env
-        env = vars(env).get("env", vars(env).get("aec_env"))
-
-
-@contextlib.contextmanager
-def _switched(guides: list[Any], show: bool, guiding: bool) -> Iterator[None]:
-    """Make the episode that starts within show its guided steps, or have none."""
-    before = [(guide.show_guided, guide.guiding) for guide in guides]
-    for guide in guides:
-        guide.show_guided, guide.guiding = guide.show_guided or show, guide.guiding and guiding
-    try:
-        yield
-    finally:
-        for guide, switches in zip(guides, before, strict=True):
-            guide.show_guided, guide.guiding = switches

@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
+from marlcurr.core.errors import InputError
 from marlcurr.core.spaces import flatten, is_image
 from marlcurr.core.spec import TeamSpec
+from marlcurr.envs.zoo.layers import layers
 
 
 class StateSource:
@@ -24,12 +26,18 @@ class StateSource:
     def __init__(self, env: Any, spec: TeamSpec, observations: dict[Any, Any]) -> None:
         self._env, self._space = env, getattr(env, "state_space", None)
         try:
-            self._own = env.state() is not None and not _repeats_observations(env, observations)
+            self._own = all(callable(layer.state) for layer in layers(env)) and env.state() is not None
+            self._own = self._own and not _repeats_observations(env, observations)
         except NotImplementedError:
+            self._own = False
+        except AttributeError as error:
+            if error.name != "metadata":  # PettingZoo's own state() reads it, only to say that there is none
+                raise
             self._own = False
         used = np.array([np.arange(spec.obs_shape[0]) < each.flat_size for each in spec.spaces])
         self._unpadded = None if used.all() else used
-        self.shape: tuple[int, ...] = self.read(np.zeros((spec.n_agents, *spec.obs_shape), bool)).shape
+        self._latest = self._ask() if self._own else self.read(np.zeros((spec.n_agents, *spec.obs_shape), bool))
+        self.shape: tuple[int, ...] = self._latest.shape
 
     def read(self, obs: np.ndarray) -> np.ndarray:
         """The state now, given the team's observations [N,...]."""
@@ -37,10 +45,21 @@ class StateSource:
             if obs.ndim > 2:
                 return np.dstack(tuple(obs))
             return obs.ravel() if self._unpadded is None else obs[self._unpadded]
+        try:
+            state = self._ask()
+            if state.shape != self.shape:
+                raise InputError(f"state() must keep one shape, but went from {self.shape} to {state.shape}")
+            self._latest = state
+        except (ValueError, KeyError, IndexError):
+            if self._env.agents:  # a state built from the live agents has none at the end; the one before stands in
+                raise
+        return self._latest
+
+    def _ask(self) -> np.ndarray:
         state = self._env.state()
         if isinstance(self._space, spaces.Space):
             return state if is_image(self._space) else flatten(self._space, state)
-        state = np.asarray(state)
+        state = np.concatenate(list(state.values()), axis=None) if isinstance(state, dict) else np.asarray(state)
         return state if state.dtype == np.uint8 and state.ndim == 3 else state.ravel()
 
 

@@ -51,8 +51,8 @@ class WorkerCrew:
     def guide_states(self) -> list[list[dict[str, Any]]]:
         return [own for (own,) in self._ask("relay", "guide_states")]
 
-    def load_guide_states(self, states: list[list[dict[str, Any]]]) -> None:
-        self._ask("load_guide_states", states)
+    def load_guide_states(self, states: list[list[dict[str, Any]]], replaying: bool) -> None:
+        self._ask("load_guide_states", states, replaying)
 
     def guide_settings(self) -> dict[str, Any]:
         return self._ask("relay", "guide_settings")[0]
@@ -112,8 +112,8 @@ class _Worker(gymnasium.Env):
     def play(self, actions: np.ndarray, seeds: np.ndarray, guiding: bool) -> Step:
         return self._crew.play(actions[self._copy, None], seeds[self._copy, None], guiding)
 
-    def load_guide_states(self, states: list[Any]) -> None:
-        self._crew.load_guide_states([states[self._copy]])
+    def load_guide_states(self, states: list[Any], replaying: bool) -> None:
+        self._crew.load_guide_states([states[self._copy]], replaying)
 
     def relay(self, method: str, *arguments: Any) -> Any:
         return getattr(self._crew, method)(*arguments)
