@@ -1,0 +1,42 @@
+"""Files that each released format version wrote. They must open whole for ever, so never regenerate them."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import marlcurr as mc
+from marlcurr.cli import main
+from tests.test_cli import results
+from tests.toys import Recall, weights
+
+HERE = Path(__file__).parent
+RUN = (
+    "train battle/3m --prior kite --num-envs 2 --batch-size 2 --round-episodes 1 --hidden-size 4 --mixer-size 2 "
+    "--hypernet-size 2 --eval-every 80 --eval-episodes 2"
+)
+
+# A changed simulator, or another CPU's rounding, may restart the unfinished episodes.
+pytestmark = pytest.mark.filterwarnings("ignore:.*did not repeat itself")
+
+
+def test_policy_1():
+    policy = mc.load_policy(HERE / "1/recall.safetensors")
+    assert mc.evaluate(policy, Recall(), episodes=30, seed=0).mean_return == 1
+
+
+def test_checkpoint_1():
+    schedule = mc.GuideSchedule(patience=None)
+    env = mc.JumpStartWrapper(mc.make_vec_env("battle/3m", 2), "kite", schedule=schedule)
+    learner = mc.QMIX.load(HERE / "1/run/checkpoint.zip", env, regularizer=mc.DecayingRegularizer(mc.losses.cfcql))
+    assert (learner.steps, learner.updates, len(learner.replay), schedule.horizon) == (160, 20, 6, 27)
+    policy = np.concatenate([each.detach().ravel() for each in mc.load_policy(HERE / "1/run").network.parameters()])
+    np.testing.assert_array_equal(weights(learner)[: len(policy)], policy)
+
+
+def test_run_folder_1(tmp_path):
+    shutil.copytree(HERE / "1/run", tmp_path / "run")
+    main([*RUN.split(), "--steps", "320", "--resume", "--out", str(tmp_path / "run")])
+    rows = results(tmp_path / "run")[0]
+    assert (len(rows), rows[:3]) == (5, results(HERE / "1/run")[0])
