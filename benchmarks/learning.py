@@ -23,7 +23,7 @@ TASKS = {
     "5m_vs_6m": ("battle/5m_vs_6m", 1_000_000, 1000),
     "spread": ("mpe2.simple_spread_v4:parallel_env", 200_000, 400),
     "speaker_listener": ("mpe2.simple_speaker_listener_v4:parallel_env", 200_000, 400),
-    "zombies": ("pettingzoo.butterfly.knights_archers_zombies_v11:parallel_env", 200_000, 100),
+    "zombies": ("pettingzoo.butterfly.knights_archers_zombies_v11:parallel_env", 500_000, 100),
 }
 
 

@@ -32,3 +32,20 @@ def test_examples(name, last_line):
 def test_an_own_learner_needs_five_lines():
     lines = (ROOT / "examples/own_learner.py").read_text().splitlines()
     assert sum(line.endswith("# marlcurr") for line in lines) == 5
+
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_docs_code_runs_and_their_links_lead_somewhere(page, tmp_path, monkeypatch):
+    text, learn = page.read_text("utf-8"), mc.QMIX.learn
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(mc.QMIX, "learn", lambda learner, steps, *callbacks: learn(learner, 200, *callbacks))
+    for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
+        exec(block, {})
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]+)(?:#([^)]+))?\)", text):
+        assert (page.parent / name).exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", (page.parent / name).read_text("utf-8"), re.MULTILINE)
+            assert anchor in [heading.lower().replace("`", "").replace(" ", "-") for heading in headings]

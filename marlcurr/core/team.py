@@ -3,6 +3,8 @@
 Axes, here and throughout the library: B copies, N agents, A actions, O observation values, S state values.
 """
 
+import functools
+import itertools
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, Self
@@ -49,21 +51,11 @@ class Step:
     @classmethod
     def zeros(cls, spec: TeamSpec, num_envs: int) -> Self:
         """A blank step for an environment to fill."""
-        team = (num_envs, len(spec.agents))
-        choices = (*team, spec.n_actions)
         return cls(
-            obs=np.zeros(team + spec.obs_shape, dtype_for(spec.obs_shape)),
-            state=np.zeros((num_envs, *spec.state_shape), dtype_for(spec.state_shape)),
-            legal=np.zeros(choices, bool),
-            active=np.zeros(team, bool),
-            reward=np.zeros(num_envs, np.float32),
-            rewards=np.zeros(team, np.float32),
-            first=np.zeros(num_envs, bool),
-            terminated=np.zeros(num_envs, bool),
-            truncated=np.zeros(num_envs, bool),
-            won=np.zeros(num_envs, bool),
-            action=np.zeros(choices, np.float32) if spec.continuous else np.zeros(team, np.int64),
-            guided=np.zeros(team, bool),
+            *itertools.starmap(
+                np.zeros,
+                _fields(spec.obs_shape, spec.state_shape, num_envs, len(spec.agents), spec.n_actions, spec.continuous),
+            )
         )
 
     @property
@@ -155,3 +147,22 @@ def observation_dicts(spec: TeamSpec, step: Step, copy: int, slots: list[int]) -
     """Some agents' observations, in PettingZoo's convention for masked actions."""
     obs, masks = step.obs[copy].copy(), step.legal[copy].astype(np.int8)
     return {spec.agents[slot]: {"observation": obs[slot], MASK: masks[slot]} for slot in slots}
+
+
+@functools.lru_cache(maxsize=64)
+def _fields(
+    obs: tuple[int, ...], state: tuple[int, ...], copies: int, agents: int, actions: int, continuous: bool
+) -> list[tuple[tuple[int, ...], np.dtype]]:
+    """The shape and type of each of `Step`'s arrays, in order. Every step needs them, so they are worked out once."""
+    each, team, choices = (copies,), (copies, agents), (copies, agents, actions)
+    fields: dict[str, tuple[tuple[int, ...], type]] = {
+        "obs": (team + obs, dtype_for(obs)),
+        "state": (each + state, dtype_for(state)),
+        "legal": (choices, bool),
+        "reward": (each, np.float32),
+        "rewards": (team, np.float32),
+        "action": (choices, np.float32) if continuous else (team, np.int64),
+    }
+    fields |= dict.fromkeys(("active", "guided"), (team, bool))
+    fields |= dict.fromkeys(("first", "terminated", "truncated", "won"), (each, bool))
+    return [(fields[name][0], np.dtype(fields[name][1])) for name in Step.__annotations__]

@@ -7,6 +7,8 @@ import numpy as np
 
 from marlcurr.core.errors import InputError
 
+_NUMBERS = (float, int)
+
 
 def reset_parallel(env: Any, seed: int | None, options: dict | None = None) -> tuple[dict, dict]:
     """A parallel environment's first observations and infos."""
@@ -18,7 +20,7 @@ def reset_parallel(env: Any, seed: int | None, options: dict | None = None) -> t
 
 def as_real(reward: Any) -> float:
     """A reward, which may have come as an array of one value."""
-    if isinstance(reward, float | int):
+    if isinstance(reward, _NUMBERS):
         return reward
     if np.size(reward) != 1:
         raise InputError(f"an agent's reward must be one number, got {np.size(reward)}")

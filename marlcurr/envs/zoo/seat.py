@@ -85,7 +85,8 @@ class Seat:
         self._observations, rewards, terminations, truncations, self._infos = self.env.step(chosen)
         if self.guides:
             self._write_guided(chosen, step.action[copy], step.guided[copy])
-        step.rewards[copy] = [as_real(rewards.get(agent, 0.0)) for agent in self._team]
+        for agent, slot in self._slots.items():
+            step.rewards[copy, slot] = as_real(rewards.get(agent, 0.0))
         acted = rewards if self.spec.turn_based else chosen
         step.reward[copy] = mean_reward(rewards, acted) if self._mean else as_real(sum(rewards.values()))
         self._live = still_playing(self.env, terminations, truncations)
@@ -129,7 +130,7 @@ class Seat:
 
     def _write_whole_team(self, obs: np.ndarray) -> bool:
         """Copy the observations as they are. Says whether that is all: they fit, and no info has a mask."""
-        for slot, agent in enumerate(self._team):
+        for agent, slot in self._slots.items():
             seen = self._observations.get(agent)
             if getattr(seen, "shape", None) != self.spec.obs_shape or MASK in (self._infos.get(agent) or ()):
                 return False
