@@ -68,7 +68,7 @@ def _train_side_by_side(configs: dict[str, TrainConfig]) -> dict[str, list[dict[
     context = multiprocessing.get_context("spawn")
     news = context.SimpleQueue()
     with concurrent.futures.ProcessPoolExecutor(len(configs), context, _connect, (news,)) as pool, Bars() as bars:
-        runs = [bars.add_run(name, 0, config.steps) for name, config in configs.items()]
+        runs = [bars.add_run(str(config.method), 0, config.steps) for config in configs.values()]
         jobs = [pool.submit(train, config, [_Post(run)]) for run, config in zip(runs, configs.values(), strict=True)]
         running = True
         while running:
