@@ -66,7 +66,8 @@ def load_policy(path: AnyPath) -> QPolicy:
                 raise ValueError("it holds tensors, but no description of a network")
             header = json.loads(file.metadata()["marlcurr"])
             check_format(path, header, FORMAT, VERSION)
-            return QPolicy(_network(header, {name: file.get_tensor(name).clone() for name in file.offset_keys()}))
+            names = file.keys()
+            return QPolicy(_network(header, {name: file.get_tensor(name).clone() for name in names}))
     except InputError:
         raise
     except (safetensors.SafetensorError, ArithmeticError, KeyError, TypeError, ValueError, RuntimeError) as error:
