@@ -360,3 +360,14 @@ def test_guidance_survives_an_environment_that_does_not_repeat():
 
     generator = np.random.default_rng(0)
     assert mc.QMIX(guide(Unruly()), **SMALL).learn(300, [mc.Evaluation(7, 1)]).episodes > 10
+
+
+def test_a_guided_step_is_reported_for_an_agent_that_got_no_reward():
+    class Sparse(Clock):
+        def step(self, actions):
+            observations, _, *rest = super().step(actions)
+            return observations, {"a0": 1.0}, *rest
+
+    env = guide(Sparse(), horizon=1, show_guided=True)
+    env.reset()
+    assert finish(env)[0]["a1"] == {"guided": True, "action": 2}

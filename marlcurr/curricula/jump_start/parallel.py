@@ -24,12 +24,16 @@ class ParallelJumpStart(StepwiseJumpStart, BaseParallelWrapper, wraps=ParallelEn
     def step(self, actions: dict[Any, Any]) -> tuple[dict, dict, dict, dict, dict]:
         if not self._showing:
             return self._move(actions)
-        due = self._due(self._live)
+        acting = self._live
+        due = self._due(acting)
         if due:
             advice = self._advise(*self._views())
             actions = {**actions, **{agent: advice[agent] for agent in due}}
         observations, rewards, terminations, truncations, infos = self._move(actions)
-        notes = {agent: with_note(infos.get(agent, {}), agent in due, actions.get(agent)) for agent in rewards}
+        notes = {
+            agent: with_note(infos.get(agent, {}), agent in due, actions.get(agent))
+            for agent in dict.fromkeys((*acting, *rewards))
+        }
         return observations, rewards, terminations, truncations, {**infos, **notes}
 
     def _reset_env(self, seed: int | None, options: dict | None) -> None:
