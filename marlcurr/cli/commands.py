@@ -67,8 +67,7 @@ def _evaluate(command: Evaluate) -> None:
     team_reward = command.team_reward or saved.get("team_reward", "mean")
     with contextlib.closing(make_vec_env(name, 1, team_reward=team_reward, **options)) as env:
         scores = evaluate(load_prior(command.policy, env), env, episodes=command.episodes, seed=command.seed)
-    score = describe_score({"return": scores.mean_return, "win_rate": scores.win_rate})
-    print(f"{name}: {score} over {command.episodes} episodes")
+    print(f"{name}: {describe_score(scores.summary())} over {command.episodes} episodes")
 
 
 def _trained_on(policy: str) -> str:

@@ -34,6 +34,10 @@ class Scores:
         """The share of episodes that the environment flagged as won."""
         return None if self.wins is None else float(self.wins.mean())
 
+    def summary(self) -> dict[str, float | None]:
+        """The mean return and the win rate, under their names in a row of metrics."""
+        return {"return": self.mean_return, "win_rate": self.win_rate}
+
 
 def evaluate(policy: Policy | PolicyFunction, env: AnyEnv, *, episodes: int = 100, seed: int | None = None) -> Scores:
     """Play exactly `episodes` episodes, with no guidance. A learner that is training on `env` is not disturbed."""

@@ -7,7 +7,7 @@ from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
 from marlcurr.core.errors import CALLER, InputError
-from marlcurr.core.spaces import MASK, action_for, checked_action
+from marlcurr.core.spaces import action_for, checked_action
 from marlcurr.core.spec import box
 from marlcurr.core.team import Step, TeamEnv, observation_dicts
 
@@ -19,9 +19,14 @@ class _LegalActions(spaces.Discrete):
         super().__init__(team.spec.n_actions)
         self._team, self._slot = team, slot
 
+    def mask(self) -> np.ndarray | None:
+        """The actions that are legal now, or `None` before the first reset."""
+        step = self._team.last
+        return None if step is None else step.legal[0, self._slot].astype(np.int8)
+
     def sample(self, mask: Any = None, probability: Any = None) -> Any:
-        if mask is None and probability is None and self._team.last is not None:
-            mask = self._team.last.legal[0, self._slot].astype(np.int8)
+        if mask is None and probability is None:
+            mask = self.mask()
         return super().sample(mask, probability)
 
 
@@ -95,6 +100,6 @@ class ParallelView(ParallelEnv):
         for agent, slot in zip(self.agents, self._slots, strict=True):
             row[slot] = action_for(agent, actions, CALLER)
             if not isinstance(row[slot], int | np.int64):  # whole numbers are checked by the team environment
-                mask = self.team.dictionaries(0)[0][agent][MASK]
-                row[slot] = checked_action(agent, self.action_spaces[agent], row[slot], mask, CALLER)
+                space = self.action_spaces[agent]
+                row[slot] = checked_action(agent, space, row[slot], space.mask(), CALLER)
         return [row]

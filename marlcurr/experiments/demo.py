@@ -47,7 +47,6 @@ def run_demo(steps: int, seed: int, out: Path | None) -> dict[str, Scores]:
     print(f"Training on {ENV} with and without a prior, {steps:,} steps each.", flush=True)
     env = make_vec_env(ENV)
     scores = {"the prior alone": evaluate(load_prior(PRIOR, env), env, episodes=FINAL_EPISODES, seed=seed)}
-    prior = {"return": scores["the prior alone"].mean_return, "win_rate": scores["the prior alone"].win_rate}
     curves = _train_side_by_side(configs)
     for name, config in configs.items():
         scores[name] = evaluate(load_policy(config.folder), env, episodes=FINAL_EPISODES, seed=seed)
@@ -55,7 +54,7 @@ def run_demo(steps: int, seed: int, out: Path | None) -> dict[str, Scores]:
     for name, score in scores.items():
         table.add_row(name, f"{score.win_rate:.0%}", f"{score.mean_return:.2f}")
     rich.print(table)
-    save_curves(out / "curve.png", title(ENV), curves, prior)
+    save_curves(out / "curve.png", title(ENV), curves, scores["the prior alone"].summary())
     print(f"The plot is {out / 'curve.png'}")
     return scores
 

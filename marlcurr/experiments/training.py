@@ -76,7 +76,7 @@ def _score_prior(config: TrainConfig, env: TeamEnv) -> dict[str, Any] | None:
     with contextlib.closing(env.spawn(min(config.eval_episodes, EVALUATION_COPIES, env.prior.max_copies))) as stage:
         seed = derive_seed(config.seed, "the prior's score")
         scores = play_episodes(env.prior, stage, config.eval_episodes, seed, "the prior")
-    return {"return": scores.mean_return, "win_rate": scores.win_rate}
+    return scores.summary()
 
 
 class _PolicySaver(Callback):

@@ -48,8 +48,7 @@ class Evaluation(Callback):
         scores = play_episodes(learner.policy, self._env, self.episodes, seed)
         return {
             "step": step,
-            "return": scores.mean_return,
-            "win_rate": scores.win_rate,
+            **scores.summary(),
             "length": float(scores.lengths.mean()),
             "episodes": learner.episodes,
             "updates": learner.updates,
