@@ -25,6 +25,7 @@ _NAMES = {
     "curricula.evocurr.roles": ["Assignment", "Designer", "Round", "Solver"],
     "curricula.evocurr.tasks": ["Knob", "Outcome", "Solution", "TaskSpace"],
     "curricula.jump_start": ["GuideSchedule", "JumpStartWrapper"],
+    "curricula.net_damage": ["NetDamageWrapper"],
     "curricula.shaping": ["ShapingWrapper"],
     "curricula.team_size.alp_gmm": ["ALPGMMSampler"],
     "curricula.team_size.sampler": ["SizeSampler"],
@@ -100,6 +101,7 @@ if TYPE_CHECKING:
     from marlcurr.curricula.evocurr.tasks import TaskSpace as TaskSpace
     from marlcurr.curricula.jump_start import GuideSchedule as GuideSchedule
     from marlcurr.curricula.jump_start import JumpStartWrapper as JumpStartWrapper
+    from marlcurr.curricula.net_damage import NetDamageWrapper as NetDamageWrapper
     from marlcurr.curricula.shaping import ShapingWrapper as ShapingWrapper
     from marlcurr.curricula.team_size.alp_gmm import ALPGMMSampler as ALPGMMSampler
     from marlcurr.curricula.team_size.sampler import SizeSampler as SizeSampler

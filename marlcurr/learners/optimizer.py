@@ -10,7 +10,7 @@ from torch.optim.adam import adam
 from marlcurr.core.errors import DivergedError
 from marlcurr.networks.arrays import on_kernels
 
-_ADAM: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "weight_decay": 0, "amsgrad": False, "maximize": False}
+_ADAM: dict[str, Any] = {"beta1": 0.9, "weight_decay": 0, "amsgrad": False, "maximize": False}
 
 
 class Optimizer:
@@ -19,17 +19,16 @@ class Optimizer:
     It uses torch's functional Adam, since making a `torch.optim.Adam` imports torch's compiler, which takes seconds.
     """
 
+    _decay = 0.999
+    """Of the mean squared gradient."""
+
     def __init__(self, module: nn.Module, lr: float, max_grad_norm: float, eps: float = 1e-8) -> None:
         self._parameters: list[Any] = list(module.parameters())
         self._max_grad_norm, self._eps = max_grad_norm, eps
         self._last_good = nn.utils.parameters_to_vector(self._parameters).detach()
         pieces = self._last_good.split([parameter.numel() for parameter in self._parameters])
-        self._state = {
-            "means": [torch.zeros_like(parameter) for parameter in self._parameters],
-            "squares": [torch.zeros_like(parameter) for parameter in self._parameters],
-            "steps": [parameter.new_zeros(()) for parameter in self._parameters],
-            "last_good": list(map(Tensor.view_as, pieces, self._parameters)),
-        }
+        self._state = self._moments(self._parameters)
+        self._state["last_good"] = list(map(Tensor.view_as, pieces, self._parameters))
         self._deferred = not on_kernels(self._last_good)
         self._lr: Any = self._last_good.new_full((), lr) if self._deferred else lr
         self._report = self._last_good.new_zeros(2)  # the latest loss and norm, or the first that were not finite
@@ -61,8 +60,10 @@ class Optimizer:
             if skip is None:
                 self._stop_unless_finite(loss.item(), norm.item(), steps)
                 torch._foreach_copy_(state["last_good"], parameters)
-            moments: tuple[Any, Any, Any, Any] = state["means"], state["squares"], [], state["steps"]
-            adam(parameters, gradients, *moments, fused=True, found_inf=skip, lr=self._lr, eps=self._eps, **_ADAM)
+            self._move(gradients, skip)
+
+    def review(self, count: int) -> None:
+        """Do any work that is due after so many steps in all, and that a graph could not hold."""
 
     def check(self, steps: int) -> None:
         """Wait for the steps so far, and raise as `step` would have on the CPU."""
@@ -71,13 +72,27 @@ class Optimizer:
             self._stop_unless_finite(loss, norm, steps)
 
     def state_dict(self) -> dict[str, Any]:
-        """Adam's moments, in the order of the parameters, and the weights to go back to."""
+        """Adam's moments, and the weights to go back to."""
         return self._state
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """The reverse of `state_dict`."""
         for name, tensors in self._state.items():
             _copy(state[name], tensors)
+
+    @staticmethod
+    def _moments(moved: list[Tensor]) -> dict[str, list[Tensor]]:
+        means, squares = (list(map(torch.zeros_like, moved)) for _ in range(2))
+        return {"means": means, "squares": squares, "steps": [each.new_zeros(()) for each in moved]}
+
+    def _move(self, gradients: list[Tensor], skip: Tensor | None) -> None:
+        """Change the parameters, unless `skip` is 1."""
+        self._adam(self._parameters, gradients, skip)
+
+    def _adam(self, moved: list[Tensor], gradients: list[Tensor], skip: Tensor | None) -> None:
+        moments: tuple[Any, Any, Any, Any] = self._state["means"], self._state["squares"], [], self._state["steps"]
+        rates = {"lr": self._lr, "eps": self._eps, "beta2": self._decay}
+        adam(moved, gradients, *moments, fused=True, found_inf=skip, **rates, **_ADAM)
 
     def _note(self, loss: Tensor, norm: Tensor) -> Tensor:
         """1 if this step or an earlier one was not finite. Otherwise 0, and the weights are kept as good."""

@@ -20,6 +20,7 @@ from marlcurr.learners.graphs import Graphed, may_record
 from marlcurr.learners.learner import Learner, Schedules
 from marlcurr.learners.optimizer import Optimizer
 from marlcurr.learners.settings import QMIXSettings
+from marlcurr.learners.soap import Soap
 from marlcurr.learners.values import Estimate, Rows, TeamValues
 from marlcurr.losses import td_lambda_targets, td_loss
 from marlcurr.losses.conservative import Mix
@@ -59,10 +60,14 @@ class QMIX(Learner):
         with self._seeded("weights"):
             self.online = self._networks().to(self.device)
         self.target = copy.deepcopy(self.online).requires_grad_(False)
+        self._pairs: list[Any] = [list(networks.parameters()) for networks in (self.target, self.online)]
         self.replay = self._new_replay(self.settings.buffer_size)
-        self._optimizer = Optimizer(self.online, self.settings.lr, self.settings.max_grad_norm)
+        kind = Soap if self.settings.optimizer == "soap" else Optimizer
+        self._optimizer = kind(self.online, self.settings.lr, self.settings.max_grad_norm)
         self._graphed = Graphed(self._descend, self.device)
         self._policy, self._memory = self._actors(self._acting.of(self.online.agent))
+        if self.settings.averaging:
+            self._policy, _ = self._actors(self._acting.of(self.target.agent))
 
     @property
     def policy(self) -> QPolicy:
@@ -84,13 +89,19 @@ class QMIX(Learner):
             for _ in range(count):
                 self._graphed(self._sample(self._generator), self._schedules())
                 self.updates += 1
+                self._optimizer.review(self.updates)
+                if self.settings.averaging:
+                    with torch.no_grad():
+                        torch._foreach_lerp_(*self._pairs, self.settings.averaging)
         if isinstance(replay, DeviceReplay):
             replay.compress()
         self._settle()
 
     def copy_to_target(self) -> None:
         """Give the target networks the online ones' weights."""
-        self.target.load_state_dict(self.online.state_dict())
+        with torch.no_grad():
+            torch._foreach_copy_(*self._pairs)
+        self._acting.refresh()
 
     def loss(self, batch: Batch) -> Tensor:
         """The TD loss, plus the regulariser's term."""
@@ -173,6 +184,10 @@ class QMIX(Learner):
             extra = settings.extra_updates * linear(self._played / settings.extra_update_steps)
             self.update(settings.updates + round(extra))
         if self.episodes % settings.target_episodes == 0:
+            self._renew_targets()
+
+    def _renew_targets(self) -> None:
+        if not self.settings.averaging:
             self.copy_to_target()
 
     @torch.no_grad()

@@ -7,6 +7,7 @@ from typing import Any, Self
 from marlcurr.core.errors import InputError, check_choice, check_integer, check_number, check_positive
 
 MIXERS = ("qmix", "vdn")
+OPTIMIZERS = ("adam", "soap")
 MAX_WIDTH = 4096
 HARDWARE = ("device", "cores")
 """The settings that checkpoints do not record, so that a run may change them."""
@@ -55,8 +56,10 @@ class QMIXSettings(LearnerSettings):
     """Width of the mixing layer."""
     hypernet_size: int = 64
     """Width of the networks that make the mixer's weights."""
+    optimizer: str = "adam"
+    """adam, or soap: Adam along the principal directions of each layer's inputs, which needs far fewer updates."""
     lr: float = 1e-3
-    """Adam's learning rate."""
+    """Its learning rate."""
     max_grad_norm: float = 10.0
     """Limit on the norm of the gradient, agents and mixer together."""
     gamma: float = 0.99
@@ -85,15 +88,18 @@ class QMIXSettings(LearnerSettings):
     """Steps over which they fall."""
     target_episodes: int = 200
     """Episodes collected between copies to the target networks."""
+    averaging: float = 0.0
+    """If above 0, in place of those copies: the targets move by this share after each update, and are the policy."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_choice("mixer", self.mixer, MIXERS)
+        check_choice("optimizer", self.optimizer, OPTIMIZERS)
         for name in ("hidden_size", "mixer_size", "hypernet_size"):
             check_integer(name, getattr(self, name), 1, MAX_WIDTH)
         for name in ("lr", "max_grad_norm", "epsilon_steps", "extra_update_steps"):
             check_positive(name, getattr(self, name))
-        for name in ("gamma", "td_lambda", "epsilon_start", "epsilon_end"):
+        for name in ("gamma", "td_lambda", "epsilon_start", "epsilon_end", "averaging"):
             check_number(name, getattr(self, name), 0, 1)
         for name in ("buffer_size", "batch_size", "round_episodes", "updates", "target_episodes"):
             check_integer(name, getattr(self, name), 1)

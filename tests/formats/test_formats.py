@@ -1,5 +1,6 @@
 """Files that each released format version wrote. They must open whole for ever, so never regenerate them."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -52,3 +53,13 @@ def test_sweep_folder_1(tmp_path, capsys):
     grown = [*RUN.split()[1:], "--steps", "320", "--lr", "0.001", "0.01", "--seeds", "0"]
     main(["sweep", *grown, "--methods", "duce", "--out", str(tmp_path / "s"), "--dry-run"])
     assert capsys.readouterr().out.splitlines()[0].endswith(f"lr=0.001 seed 0: {tmp_path}/s/battle-3m/duce/seed-0")
+
+
+@pytest.mark.parametrize("command", ["train {} --resume --out {}/battle-3m/boost/seed-0", "sweep {} --seeds 0 --out {}"])
+def test_a_run_keeps_the_defaults_that_it_began_with(tmp_path, command):
+    shutil.copytree(HERE / "1/boost", tmp_path / "s")
+    main([*command.format(RUN.removeprefix("train "), tmp_path / "s").split(), "--steps", "320"])
+    folder = tmp_path / "s/battle-3m/boost/seed-0"
+    config = json.loads((folder / "config.json").read_text())
+    assert [config[name] for name in ("optimizer", "averaging", "buffer_size", "patience")] == ["adam", 0, 5000, 2000]
+    assert [row["step"] for row in results(folder)[0]] == ["0", "80", "160", "240", "320"]

@@ -10,7 +10,7 @@ from marlcurr.cli.arguments import parse, parse_settings, split_help
 from marlcurr.core.errors import InputError
 from marlcurr.experiments.columns import describe_score
 from marlcurr.experiments.config import RunSettings, TrainConfig
-from marlcurr.experiments.methods import configure, resolve, setting_types
+from marlcurr.experiments.methods import configure, kept_settings, resolve, setting_types
 from marlcurr.experiments.methods.learned_prior import is_learned
 from marlcurr.experiments.settings import fill
 
@@ -28,16 +28,19 @@ def main(words: list[str]) -> None:
         _show_help(envs[0] if envs else "", given)
     if len(envs) != 1:
         raise InputError(f"train takes one ENV, such as battle/3m, got {' '.join(envs) or 'none'}")
-    config, _ = resolve(envs[0], given)
-    _train(configure(envs[0], **_saved_method(config) | given))
+    _train(configure(envs[0], **_with_saved(envs[0], given)))
 
 
-def _saved_method(config: TrainConfig) -> dict[str, Any]:
-    """A resumed run keeps its method, whichever is recommended now."""
+def _with_saved(env: str, given: dict[str, Any]) -> dict[str, Any]:
+    """A resumed run keeps its method and that method's settings, whichever are recommended now."""
     from marlcurr.experiments.folder import RunFolder
 
-    folder = RunFolder(config.folder)
-    return {"method": folder.read_config()["method"]} if config.resume and folder.config.exists() else {}
+    config, _ = resolve(env, given)
+    if not (config.resume and (folder := RunFolder(config.folder)).config.exists()):
+        return given
+    saved = folder.read_config()
+    given = {"method": saved["method"]} | given
+    return given | kept_settings(env, given, saved)
 
 
 def _show_help(env: str, given: dict[str, Any]) -> None:

@@ -1,7 +1,7 @@
 """The named methods, one module to a family. Nothing here imports a heavy library until a run is built."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from marlcurr.core.errors import InputError, check_choice
@@ -39,6 +39,24 @@ def resolve(env: str, given: Mapping[str, Any]) -> tuple[TrainConfig, list[str]]
         return config, unused + more
     filled: tuple[Any, ...] = tuple(fill(group, values) for group in family.groups.values())
     return TrainConfig(**vars(fill(RunSettings, values)), env=env, family=family, groups=filled), []
+
+
+def kept_settings(
+    env: str, given: Mapping[str, Any], saved: Mapping[str, Any], dropped: Collection[str] = ()
+) -> dict[str, Any]:
+    """What a `saved` run had for its method's settings that are neither `given` nor `dropped`, where defaults differ.
+
+    So a run goes on as it began, also in a release that has retuned its method.
+    """
+    config, _ = resolve(env, given)
+    if saved.get("method") != config.method:
+        return {}
+    now, used = as_json(config.values()), config.flat().keys() | saved.keys()
+    before = as_json(class_defaults(config.family)) | dict(saved)
+    names = types_of(*config.family.groups.values()).keys() & used - {*given, *dropped}
+    kept = {name: before[name] for name in sorted(names) if before[name] != now[name]}
+    _, unused = resolve(env, {**given, **kept})
+    return {name: value for name, value in kept.items() if name not in unused}
 
 
 def method_names() -> dict[str, str]:

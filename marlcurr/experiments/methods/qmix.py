@@ -1,6 +1,7 @@
 """QMIX, and the methods that are built on it."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from marlcurr.core.errors import InputError
@@ -35,12 +36,23 @@ _BOOST = {
     "batch_size": 32,
     "round_episodes": 4,
     "updates": 3,
-    "target_episodes": 50,
-    "epsilon_steps": 20_000,
+    "buffer_size": 500,
+    "optimizer": "soap",
+    "averaging": 0.05,
+    "epsilon_end": 0.03,
+    "epsilon_steps": 10_000,
     "stages": 4,
-    "patience": 2000,
+    "patience": 240,
     "alpha_schedule": "stages",
 }
+
+
+@dataclass(frozen=True, kw_only=True)
+class BattleSettings:
+    """What a simulated battle pays in training."""
+
+    net_damage: bool = False
+    """Whether what the enemy regains counts against the team in training. SMAC pays for it, and teams learn to hide."""
 
 
 class QMIXFamily(Family):
@@ -52,14 +64,19 @@ class QMIXFamily(Family):
         "duce": "QMIX guided by a prior, with a fading CFCQL loss and extra early updates",
         "boost": "QMIX with frequent updates and, on battles, an entity network; a prior guides it until it catches up",
     }
-    groups: ClassVar = {"guidance": GuidanceSettings, "regularizer": RegularizerSettings, "learner": QMIXSettings}
+    groups: ClassVar = {
+        "guidance": GuidanceSettings,
+        "regularizer": RegularizerSettings,
+        "battle": BattleSettings,
+        "learner": QMIXSettings,
+    }
 
     def recommend(self, task: Task, given: Mapping[str, Any]) -> str:
         return "boost" if given.get("prior") is not None or _has_units(task) else "qmix"
 
     def defaults(self, method: str, task: Task, given: Mapping[str, Any]) -> dict[str, Any]:
         if method == "boost":
-            return _BOOST | {"entities": _has_units(task)} | (_QMIX_FOR_PETTINGZOO if task.is_factory else {})
+            return _boost_defaults(task, given)
         battle_map = task.name.rpartition("/")[2]
         values: dict[str, Any] = {"mixer": "vdn" if method == "vdn" else "qmix"} | _QMIX_BY_MAP.get(battle_map, {})
         if task.is_factory:
@@ -71,9 +88,10 @@ class QMIXFamily(Family):
         return values
 
     def ignored(self, method: str, values: Mapping[str, Any]) -> Collection[str]:
+        unused = ["target_episodes"] * bool(values["averaging"])
         if method == "duce" or (method == "boost" and values["prior"] is not None):
-            return [*unused_by_prior(values), *["alpha_steps"] * (values["alpha_schedule"] == "stages")]
-        return ["prior", *types_of(GuidanceSettings, RegularizerSettings)]
+            return [*unused, *unused_by_prior(values), *["alpha_steps"] * (values["alpha_schedule"] == "stages")]
+        return [*unused, "prior", *types_of(GuidanceSettings, RegularizerSettings)]
 
     def check(self, config: TrainConfig) -> None:
         if config.method == "duce" and config.prior is None:
@@ -82,14 +100,24 @@ class QMIXFamily(Family):
             raise InputError(f"vdn has a sum for a mixer; for --mixer {mixer}, use --method qmix")
 
     def build(self, config: TrainConfig, env: "TeamEnv") -> Recipe:
+        from marlcurr.curricula.net_damage import NetDamageWrapper
         from marlcurr.learners.qmix import QMIX
         from marlcurr.losses import cfcql, scaled_cfcql
 
+        env = NetDamageWrapper(env) if config[BattleSettings].net_damage else env
         arguments = {"env": guided(config, env), "seed": config.seed, **vars(config[QMIXSettings])}
         if config.prior is not None:
             loss = cfcql if config.method == "duce" else scaled_cfcql
             arguments["regularizer"] = fading(config, loss, arguments["env"])
         return Recipe(QMIX, arguments)
+
+
+def _boost_defaults(task: Task, given: Mapping[str, Any]) -> dict[str, Any]:
+    """They give way to a chosen period of copies to the targets, and to a chosen batch."""
+    values = _BOOST | {"entities": _has_units(task), "net_damage": is_battle(task.name)}
+    values |= _QMIX_FOR_PETTINGZOO if task.is_factory else {}
+    values["buffer_size"] = max(values["buffer_size"], 4 * given.get("batch_size", 0))
+    return values | ({"averaging": 0.0} if "target_episodes" in given else {})
 
 
 def _has_units(task: Task) -> bool:

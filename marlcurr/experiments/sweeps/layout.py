@@ -57,8 +57,8 @@ class SweepFolder:
         earlier = {file.parent: read_group(file) for file in path.glob(f"*/*/{GROUP_FILE}")}
         homes, taken = _homes(groups, earlier), set(map(_folded, earlier))
         places = itertools.count(max((record["place"] + 1 for record in earlier.values()), default=0))
-        for index, group in enumerate(groups):
-            folder = homes.get(index) or self._new_folder(group, taken)
+        for index, planned in enumerate(groups):
+            folder, group = homes.get(index) or (self._new_folder(planned, taken), planned)
             place = earlier[folder]["place"] if folder in earlier else next(places)
             names = {"task": group.task, "name": group.name, "label": group.label}
             self._records[folder] = names | {
@@ -69,7 +69,8 @@ class SweepFolder:
             }
             for seed in seeds:
                 config = replace(group.config, seed=seed, out=seed_folder(folder, seed), resume=True)
-                self.jobs.append(Job(f"{group.task} {group.label} seed {seed}", group.given | {"seed": seed}, config))
+                given = group.given | group.kept | {"seed": seed}
+                self.jobs.append(Job(f"{group.task} {group.label} seed {seed}", given, config))
 
     def write(self) -> None:
         """Record the groups, so that even a run that never starts is counted."""
@@ -111,9 +112,9 @@ def _folded(path: Path) -> str:
     return str(path).casefold()  # many file systems ignore case
 
 
-def _homes(groups: list[Group], earlier: dict[Path, dict[str, Any]]) -> dict[int, Path]:
-    """Earlier folders by the index of the group that continues each: one with its settings, or else with its label."""
-    homes: dict[int, Path] = {}
+def _homes(groups: list[Group], earlier: dict[Path, dict[str, Any]]) -> dict[int, tuple[Path, Group]]:
+    """By a group's index, the earlier folder with its settings or else its label, and the group as it goes on there."""
+    homes: dict[int, tuple[Path, Group]] = {}
     if not earlier:
         return homes
     free = {folder: _marks(own["settings"], own["task"], own["label"]) for folder, own in sorted(earlier.items())}
@@ -124,11 +125,16 @@ def _homes(groups: list[Group], earlier: dict[Path, dict[str, Any]]) -> dict[int
             candidates[marks[mark]].append(folder)
         for index, group in enumerate(groups):
             if index not in homes and (found := candidates[wanted[index][mark]]):
-                homes[index] = folder = found.pop(0)
-                del free[folder]
-                if mark == "label" and any(folder.glob("*/config.json")):
-                    check_unchanged(f"{group.label} in {folder}", earlier[folder]["settings"], group.config)
+                del free[folder := found.pop(0)]
+                begun = mark == "label" and any(folder.glob("*/config.json"))
+                homes[index] = folder, _continued(group, folder, earlier[folder]) if begun else group
     return homes
+
+
+def _continued(group: Group, folder: Path, record: dict[str, Any]) -> Group:
+    group = group.continuing(record["settings"], record["chosen"])
+    check_unchanged(f"{group.label} in {folder}", record["settings"], group.config)
+    return group
 
 
 def _marks(settings: dict[str, Any], task: str, label: str) -> dict[str, Any]:

@@ -3,13 +3,13 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from marlcurr.core.errors import InputError, check_choice, check_integer
 from marlcurr.experiments.config import TrainConfig, as_json
 from marlcurr.experiments.folder import MAY_CHANGE, identity
-from marlcurr.experiments.methods import method_names, resolve, setting_types
+from marlcurr.experiments.methods import kept_settings, method_names, resolve, setting_types
 from marlcurr.experiments.settings import convert, describe_settings, is_list
 
 MAX_RUNS = 100_000
@@ -27,6 +27,7 @@ class Group:
         varied: The settings of the grid that this method uses.
         given: Every setting that was chosen for it, `method` included, as JSON values.
         config: Its config, but for the seed and the folder.
+        kept: Defaults of the release that began its runs, where today's differ.
     """
 
     task: str
@@ -34,6 +35,7 @@ class Group:
     varied: dict[str, Any]
     given: dict[str, Any]
     config: TrainConfig
+    kept: dict[str, Any] = field(default_factory=dict)
 
     @property
     def label(self) -> str:
@@ -45,6 +47,11 @@ class Group:
         """What tells it from any other group, whatever either is called."""
         own = identity(self.config) | {name: value for name, value in self.varied.items() if name in MAY_CHANGE}
         return {name: value for name, value in own.items() if name != "seed"}
+
+    def continuing(self, settings: Mapping[str, Any], chosen: list[str]) -> "Group":
+        """The same group, with the defaults that were among its earlier `settings`."""
+        kept = kept_settings(self.config.env, self.given, settings, chosen)
+        return replace(self, config=resolve(self.config.env, self.given | kept)[0], kept=kept)
 
 
 def plan_groups(envs: Any, methods: Any, settings: Mapping[str, Any], seeds: int = 1) -> list[Group]:

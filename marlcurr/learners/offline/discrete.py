@@ -40,7 +40,7 @@ class WarmQMIX(WarmStart, QMIX):
             count, max(self.settings.target_episodes // self.settings.round_episodes, 1), "learning offline"
         ):
             self.update(size)
-            self.copy_to_target()
+            self._renew_targets()
 
     def _sample(self, generator: np.random.Generator) -> Batch:
         own, others = self._shares()

@@ -41,14 +41,13 @@ class InSPO(WarmQMIX):
         with self._seeded("local values"):
             self.values = CentralNetwork(self.env.spec, self.settings.central_size).to(self.device)
         self.target_values = copy.deepcopy(self.values).requires_grad_(False)
+        for weights, network in zip(self._pairs, (self.target_values, self.values), strict=True):
+            weights += network.parameters()
         self.behaviour = copy.deepcopy(self.online.agent)
         self._value_optimizer = Optimizer(self.values, self.settings.lr, self.settings.max_grad_norm)
 
     def estimate(self, batch: Batch) -> NoReturn:
         raise InputError("InSPO has no value for the whole team, so neither QMIX's loss nor its learning progress")
-
-    def copy_to_target(self) -> None:
-        self.target_values.load_state_dict(self.values.state_dict())
 
     @torch.no_grad()
     def diagnostics(self, generator: np.random.Generator) -> dict[str, float | None]:
