@@ -20,11 +20,10 @@ def main(logs: Path | None = None, updates: int = 2000, steps: int = 50_000, see
     print(f"logs: return {data.returns.mean():.1f}")
 
     prior = mc.learn_prior(data, env, offline_updates=updates, seed=seed)
-    schedule = mc.GuideSchedule(stages=4, patience=2000)  # from here on, this is the boost method
+    schedule = mc.GuideSchedule(**mc.BOOST_SCHEDULE)  # from here on, this is the boost method
     guided = mc.JumpStartWrapper(env, prior, schedule=schedule)
     fading = mc.DecayingRegularizer(mc.losses.scaled_cfcql, schedule=schedule.remaining)
-    often = {"batch_size": 32, "round_episodes": 4, "updates": 3, "target_episodes": 50, "epsilon_steps": 20_000}
-    learner = mc.QMIX(guided, regularizer=fading, entities=True, seed=seed, **often)
+    learner = mc.QMIX(guided, regularizer=fading, entities=True, seed=seed, **mc.BOOST_LEARNER)
     learner.learn(steps, [mc.Evaluation(), mc.ProgressBar()])
     for name, policy in (("prior", prior), ("learner", learner.policy)):
         print(f"{name}: return {mc.evaluate(policy, env, episodes=1000, seed=1).mean_return:.1f}")

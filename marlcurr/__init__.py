@@ -45,6 +45,7 @@ _NAMES = {
     "experiments.analysis.states": ["map_states"],
     "experiments.evolution.run": ["Evolution", "evolve"],
     "experiments.loggers": ["CSVLogger", "TensorBoardLogger", "WandbLogger"],
+    "experiments.methods.qmix": ["BOOST_LEARNER", "BOOST_SCHEDULE"],
     "experiments.progress": ["ProgressBar"],
     "experiments.sweeps.file": ["read_sweep"],
     "experiments.sweeps.runner": ["sweep"],
@@ -130,6 +131,8 @@ if TYPE_CHECKING:
     from marlcurr.experiments.loggers import CSVLogger as CSVLogger
     from marlcurr.experiments.loggers import TensorBoardLogger as TensorBoardLogger
     from marlcurr.experiments.loggers import WandbLogger as WandbLogger
+    from marlcurr.experiments.methods.qmix import BOOST_LEARNER as BOOST_LEARNER
+    from marlcurr.experiments.methods.qmix import BOOST_SCHEDULE as BOOST_SCHEDULE
     from marlcurr.experiments.progress import ProgressBar as ProgressBar
     from marlcurr.experiments.sweeps.file import read_sweep as read_sweep
     from marlcurr.experiments.sweeps.runner import sweep as sweep

@@ -26,7 +26,9 @@ class NetDamageWrapper(TeamWrapper):
 
     def __init__(self, env: AnyEnv) -> None:
         if not isinstance(team := as_team_env(env), BattleEnv):
-            raise InputError(f"net damage is for a simulated battle with no other wrapper, which {team.spec.name} is not")
+            raise InputError(
+                f"net damage is for a simulated battle with no other wrapper, which {team.spec.name} is not"
+            )
         super().__init__(team)
 
     def reset(self, seed: int | None = None) -> Step:

@@ -12,6 +12,8 @@ from marlcurr.core.errors import InputError
 from marlcurr.data.compression import compress, concatenate
 from marlcurr.networks.packing import pack
 
+_FEWEST_BATCHES = 8
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -75,7 +77,12 @@ class EpisodeReplay:
         capacity: In episodes.
         obs_shape: The shape of one row of observations, agents included.
         state_shape: The shape of one state.
+
+    Attributes:
+        recency: Batches come from this latest share of all the episodes ever added, or from 8 batches' worth if more.
     """
+
+    recency = 1.0
 
     def __init__(self, capacity: int, obs_shape: tuple[int, ...], state_shape: tuple[int, ...]) -> None:
         self.capacity, self._obs_shape, self._state_shape = capacity, obs_shape, state_shape
@@ -99,7 +106,7 @@ class EpisodeReplay:
         if count > len(self):
             raise InputError(f"a batch takes {count:,} episodes, but the replay holds {len(self):,} so far")
         shares = [(self, count), (self if other is None else other, other_count)]
-        return self._gather([(each, generator.choice(len(each), n, replace=n > len(each))) for each, n in shares if n])
+        return self._gather([(each, each._choose(n, generator)) for each, n in shares if n])
 
     def batch_of(self, episodes: Sequence[Episode]) -> Batch:
         """These episodes as a batch, in order. They are not stored."""
@@ -134,6 +141,11 @@ class EpisodeReplay:
         else:
             self._episodes[self._added % self.capacity] = stored
         self._added += 1
+
+    def _choose(self, count: int, generator: np.random.Generator) -> np.ndarray:
+        if (latest := max(round(self.recency * self._added), _FEWEST_BATCHES * count)) < len(self):
+            return (self._added - 1 - generator.choice(latest, count, replace=False)) % self.capacity
+        return generator.choice(len(self), count, replace=count > len(self))
 
     def _gather(self, choices: Sequence[tuple[Any, np.ndarray]]) -> Batch:
         """The episodes at these places of these replays."""

@@ -62,6 +62,7 @@ class QMIX(Learner):
         self.target = copy.deepcopy(self.online).requires_grad_(False)
         self._pairs: list[Any] = [list(networks.parameters()) for networks in (self.target, self.online)]
         self.replay = self._new_replay(self.settings.buffer_size)
+        self.replay.recency = self.settings.recency
         kind = Soap if self.settings.optimizer == "soap" else Optimizer
         self._optimizer = kind(self.online, self.settings.lr, self.settings.max_grad_norm)
         self._graphed = Graphed(self._descend, self.device)

@@ -76,6 +76,8 @@ class QMIXSettings(LearnerSettings):
     """Steps over which it falls."""
     buffer_size: int = 5000
     """Episodes in the replay."""
+    recency: float = 1.0
+    """Batches come from this latest share of all episodes so far, so that a young run soon leaves its past behind."""
     batch_size: int = 128
     """Episodes in an update. Updates start once this many are stored."""
     round_episodes: int = 8
@@ -99,7 +101,7 @@ class QMIXSettings(LearnerSettings):
             check_integer(name, getattr(self, name), 1, MAX_WIDTH)
         for name in ("lr", "max_grad_norm", "epsilon_steps", "extra_update_steps"):
             check_positive(name, getattr(self, name))
-        for name in ("gamma", "td_lambda", "epsilon_start", "epsilon_end", "averaging"):
+        for name in ("gamma", "td_lambda", "epsilon_start", "epsilon_end", "averaging", "recency"):
             check_number(name, getattr(self, name), 0, 1)
         for name in ("buffer_size", "batch_size", "round_episodes", "updates", "target_episodes"):
             check_integer(name, getattr(self, name), 1)

@@ -213,19 +213,20 @@ def test_our_learners_store_the_guided_steps_as_executed(name, horizon):
 
 
 @pytest.mark.parametrize("vectorised", [False, True])
-def test_our_learners_report_the_greedy_score_of_prior_and_learner(vectorised, monkeypatch):
+@pytest.mark.parametrize("catch_up", [False, True])
+def test_our_learners_report_their_greedy_score_after_the_prior_or_alone(vectorised, catch_up, monkeypatch):
     def make():
         env = Clock()
         env.reward = lambda agent, actions: actions[agent]
         return env
 
-    monkeypatch.setattr("marlcurr.curricula.jump_start.team.REVIEW_STEPS", 100)
-    env, scores = guide(mc.make_vec_env(make, 2) if vectorised else make(), horizon=3, p_guide=0.5), []
+    schedule = mc.GuideSchedule(3, review_steps=100, catch_up=catch_up)
+    env, scores = guide(mc.make_vec_env(make, 2) if vectorised else make(), schedule=schedule, p_guide=0.5), []
     monkeypatch.setattr(mc.GuideSchedule, "report", lambda schedule, score: scores.append(score))
     learner = mc.QMIX(env, seed=0, batch_size=5000)
     learner.online.agent.head.bias.data[0, 1] = 100
     learner.learn(450)
-    assert (scores, env.schedule.best, env.schedule.stage) == ([3 * 2 + 2 * 1] * 4, 10, 0)
+    assert (scores, env.schedule.best, env.schedule.stage) == ([5 * 1 if catch_up else 3 * 2 + 2 * 1] * 4, 10, 0)
 
 
 def test_a_prior_with_memory_is_reset_and_never_shared_between_episodes():

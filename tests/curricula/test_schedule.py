@@ -29,6 +29,13 @@ def test_the_gate_by_hand(best, scores, stages):
     assert [schedule.report(score) or schedule.stage for score in scores] == stages
 
 
+def test_in_catching_up_a_lucky_score_does_not_raise_the_bar():
+    schedule = GuideSchedule(threshold=0.9, catch_up=True)
+    schedule.calibrate(20, 10)
+    assert [schedule.report(score) or schedule.stage for score in (8, 20, 0, 8, 8)] == [0, 1, 2, 3, 3]
+    assert schedule.best == 10
+
+
 def test_training_returns_count_only_until_someone_reports():
     schedule = GuideSchedule(10)
     for _ in range(64):

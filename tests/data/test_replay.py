@@ -38,6 +38,16 @@ def test_a_batch_by_hand_and_the_oldest_episode_goes():
     assert np.array(flags).tolist() == [[1, 0, 0, 1, 0], [1, 1, 0, 1, 0], [0, 0, 0, 1, 0], [0, 1, 0, 0, 0]]
 
 
+@given(st.integers(2, 90), st.sampled_from([0.0, 0.4, 1.0]))
+def test_batches_come_from_the_latest_share_of_all_episodes(added, recency):
+    replay, generator = EpisodeReplay(30, (2, 3), (4,)), np.random.default_rng(0)
+    replay.recency = recency
+    for number in range(added):
+        replay.add(episode(1, number))
+    seen = {int(number) for _ in range(150) for number in replay.sample(2, generator).reward[::2]}
+    assert seen == set(range(added)[-min(max(round(recency * added), 16), 30) :])
+
+
 def test_a_batch_from_two_replays():
     own, other = EpisodeReplay(2, (2, 3), (4,)), EpisodeReplay(2, (2, 3), (4,))
     own.add(episode(2, 1.0))

@@ -3,7 +3,7 @@ import pytest
 import marlcurr as mc
 from marlcurr.experiments.methods import configure
 from tests.devices import assert_alike, device_for, on_each
-from tests.toys import SMALL, weights
+from tests.toys import SMALL, Clock, weights
 
 CLOCK = "tests.toys:Clock"
 
@@ -48,11 +48,27 @@ def test_a_setting_with_no_effect_is_refused(given):
         configure("battle/3m", **given)
 
 
+def test_the_documented_parts_are_the_method():
+    schedule, small = mc.GuideSchedule(**mc.BOOST_SCHEDULE), {"hidden_size": 8, "batch_size": 4}
+    env = mc.JumpStartWrapper(mc.NetDamageWrapper(mc.make_vec_env("battle/2s3z")), "kite", schedule=schedule, seed=0)
+    fading = mc.DecayingRegularizer(mc.losses.scaled_cfcql, schedule=schedule.remaining)
+    own = mc.QMIX(env, regularizer=fading, entities=True, seed=0, **mc.BOOST_LEARNER | small).learn(3000)
+    named = mc.QMIX(**recipe("battle/2s3z", prior="kite", **small).arguments).learn(3000)
+    assert own.updates > 20
+    assert (weights(own) == weights(named)).all()
+
+
+def test_a_chosen_period_of_target_copies_replaces_averaging():
+    assert configure("battle/3m", target_episodes=20).values()["averaging"] == 0
+    with pytest.raises(mc.InputError, match="cannot use target_episodes"):
+        configure("battle/3m", target_episodes=20, averaging=0.1)
+
+
 @on_each
 def test_its_parts_learn_on_a_device_as_on_the_cpu(where):
     def run(device):
         fading = mc.DecayingRegularizer(mc.losses.scaled_cfcql)
-        settings = SMALL | {"epsilon_end": 1.0, "entities": True, "device": device, "lr": 1e-4}
+        settings = SMALL | {"epsilon_end": 1.0, "entities": True, "device": device, "lr": 1e-4, "averaging": 0.1}
         return mc.QMIX(mc.make_vec_env("battle/MMM", 2), seed=0, regularizer=fading, **settings).learn(1300)
 
     expected = run("cpu")
@@ -60,3 +76,19 @@ def test_its_parts_learn_on_a_device_as_on_the_cpu(where):
         learner = run(device)
     assert learner._graphed._graphs
     assert_alike(learner.online, expected.online)
+    assert_alike(learner.policy.network, expected.policy.network)
+
+
+@on_each
+def test_graphs_follow_soaps_new_bases(where):
+    def run(device, graphs):
+        kind = mc.QMIX if graphs else type("Unrecorded", (mc.QMIX,), {})
+        settings = SMALL | {"optimizer": "soap", "epsilon_end": 1.0, "device": device, "lr": 1e-4}
+        return kind(mc.make_vec_env(Clock, 2), seed=0, **settings).learn(1500)
+
+    with device_for(where) as device:
+        recorded, plain = run(device, True), run(device, False)
+    assert recorded._graphed._graphs
+    assert not plain._graphed._graphs
+    assert recorded.updates > 50
+    assert_alike(recorded.online, plain.online)

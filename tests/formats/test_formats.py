@@ -55,7 +55,9 @@ def test_sweep_folder_1(tmp_path, capsys):
     assert capsys.readouterr().out.splitlines()[0].endswith(f"lr=0.001 seed 0: {tmp_path}/s/battle-3m/duce/seed-0")
 
 
-@pytest.mark.parametrize("command", ["train {} --resume --out {}/battle-3m/boost/seed-0", "sweep {} --seeds 0 --out {}"])
+@pytest.mark.parametrize(
+    "command", ["train {} --resume --out {}/battle-3m/boost/seed-0", "sweep {} --seeds 0 --out {}"]
+)
 def test_a_run_keeps_the_defaults_that_it_began_with(tmp_path, command):
     shutil.copytree(HERE / "1/boost", tmp_path / "s")
     main([*command.format(RUN.removeprefix("train "), tmp_path / "s").split(), "--steps", "320"])

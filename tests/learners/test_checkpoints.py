@@ -31,24 +31,28 @@ def fading():
     return mc.DecayingRegularizer(mc.losses.cfcql, steps=500)
 
 
+def guided(env, prior, catch_up=False, **options):
+    return mc.JumpStartWrapper(env, prior, schedule=mc.GuideSchedule(review_steps=150, catch_up=catch_up), **options)
+
+
 ENVS = {
     "battle": lambda: mc.make_vec_env("battle/3m", 3),
-    "battle with a rule": lambda: mc.JumpStartWrapper(mc.make_vec_env("battle/6h_vs_8z", 3), "kite", p_guide=0.8),
-    "battle with a network": lambda: mc.JumpStartWrapper(mc.make_vec_env("battle/5m_vs_6m", 3), "medium-5m_vs_6m"),
+    "battle with a rule": lambda: guided(mc.make_vec_env("battle/6h_vs_8z", 3), "kite", p_guide=0.8),
+    "battle with a network": lambda: guided(mc.make_vec_env("battle/5m_vs_6m", 3), "medium-5m_vs_6m"),
     "one instance": Varied,
-    "masks": lambda: mc.JumpStartWrapper(Masked(length=7, leaves={"a0": 2}), last_legal),
+    "masks": lambda: guided(Masked(length=7, leaves={"a0": 2}), last_legal),
     "images": lambda: mc.make_vec_env(Picture, 2, shape=(8, 9)),
     "mpe": lambda: mc.make_vec_env(simple_spread_v4.parallel_env, 2),
-    "a prior with memory": lambda: mc.JumpStartWrapper(mc.make_vec_env(Varied, 3), Counter(), p_guide=0.8),
-    "workers": lambda: mc.JumpStartWrapper(mc.make_vec_env(Varied, 2, workers=True), Counter()),
-    "wrappers inside": lambda: mc.make_vec_env(lambda: mc.JumpStartWrapper(Varied(), Counter()), 3),
+    "a prior with memory": lambda: guided(mc.make_vec_env(Varied, 3), Counter(), p_guide=0.8),
+    "workers": lambda: guided(mc.make_vec_env(Varied, 2, workers=True), Counter()),
+    "wrappers inside": lambda: mc.make_vec_env(lambda: guided(Varied(), Counter()), 3),
+    "net damage, catching up": lambda: guided(mc.NetDamageWrapper(mc.make_vec_env("battle/MMM", 3)), "kite", True),
 }
 
 
 @pytest.mark.parametrize("name", ENVS)
 @pytest.mark.filterwarnings("error::UserWarning")
-def test_resuming_is_exact(name, tmp_path, monkeypatch):
-    monkeypatch.setattr("marlcurr.curricula.jump_start.team.REVIEW_STEPS", 150)
+def test_resuming_is_exact(name, tmp_path):
     options = SMALL | {"batch_size": 4, "buffer_size": 12, "extra_updates": 2, "extra_update_steps": 400}
     whole = mc.QMIX(ENVS[name](), seed=0, regularizer=fading(), **options).learn(803)
     learner = mc.QMIX(ENVS[name](), seed=0, regularizer=fading(), **options)

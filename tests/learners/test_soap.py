@@ -75,7 +75,9 @@ def test_an_averaged_policy_is_the_target_network_and_is_never_copied_to():
     before = learner.target.agent.head.weight.clone()
     assert not torch.equal(before, learner.online.agent.head.weight)
     learner.update()
-    torch.testing.assert_close(learner.target.agent.head.weight, 0.75 * before + 0.25 * learner.online.agent.head.weight)
+    torch.testing.assert_close(
+        learner.target.agent.head.weight, 0.75 * before + 0.25 * learner.online.agent.head.weight
+    )
 
 
 def test_both_learn_a_task_that_needs_memory_and_resume_exactly(tmp_path):

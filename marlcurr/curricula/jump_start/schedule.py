@@ -11,6 +11,7 @@ from marlcurr.core.errors import InputError, check_integer, check_number
 
 _WINDOW = 3  # scores in the moving mean
 _RETURNS_PER_SCORE = 32
+_LATER = {"review_steps": 10_000, "catch_up": False}  # `settings` omits these defaults, as the earliest checkpoints do
 _PROGRESS = ("first_horizon", "stage", "best", "reported", "_scores", "_returns", "_episodes")
 
 
@@ -30,6 +31,9 @@ class GuideSchedule:
         patience: The horizon reaches 0 within this many guided episodes: a stage that has had its share ends even
             if the gate stays shut. `None` waits for ever, as the paper does.
         random: Instead of following the stages, draw one of their horizons for each episode, for ever.
+        review_steps: The steps between two scores, if one of the library's learners is training.
+        catch_up: Scores are of the learner alone, and `best` stays the prior's own return. So guidance lasts until the
+            learner has caught up with the prior, and no lucky score can shut the gate.
 
     Attributes:
         stage: k, the number of stages passed.
@@ -45,6 +49,8 @@ class GuideSchedule:
         threshold: float = 0.95,
         patience: int | None = 10_000,
         random: bool | Sequence[bool] = False,
+        review_steps: int = 10_000,
+        catch_up: bool = False,
     ) -> None:
         counts, randoms = np.atleast_1d(stages).tolist(), np.atleast_1d(random).astype(bool).tolist()
         for count in counts or [stages]:
@@ -52,12 +58,14 @@ class GuideSchedule:
         for name, value, low in (("horizon", horizon, 0), ("patience", patience, max(counts))):
             if value is not None:
                 check_integer(name, value, low)
+        check_integer("review_steps", review_steps, 1)
         check_number("threshold", threshold, 0, 1)
         if 1 not in (len(counts), len(randoms)) and len(counts) != len(randoms):
             raise InputError(f"stages has {len(counts)} groups of agents, but random has {len(randoms)}")
         size = max(len(counts), len(randoms))
         self.groups: list[tuple[int, bool]] = list(zip(counts * size, randoms * size, strict=False))[:size]
-        self.threshold, self.patience = threshold, patience
+        self.threshold, self.patience, self.review_steps = threshold, patience, review_steps
+        self.catch_up = bool(catch_up)
         self.first_horizon = self._given_horizon = None if horizon is None else int(horizon)
         self.stage, self.reported = 0, False
         self.best: float | None = None
@@ -94,7 +102,7 @@ class GuideSchedule:
             self.best = float(mean_return)
 
     def report(self, score: float) -> None:
-        """Test the gate on the greedy return of prior and learner combined. From now on only reports count."""
+        """Test the gate on a greedy return: see `catch_up` for whose. From now on only reports count."""
         check_number("score", float(score))
         if not self.reported:
             self.reported, self._scores = True, []
@@ -124,7 +132,8 @@ class GuideSchedule:
         """What must not change when a run is resumed."""
         stages, random = map(list, zip(*self.groups, strict=True))
         limits = {"horizon": self._given_horizon, "threshold": self.threshold, "patience": self.patience}
-        return limits | {"stages": stages, "random": random}
+        reviews = {name: getattr(self, name) for name, usual in _LATER.items() if getattr(self, name) != usual}
+        return limits | reviews | {"stages": stages, "random": random}
 
     def state_dict(self) -> dict[str, Any]:
         """The progress so far, as plain Python values."""
@@ -141,7 +150,8 @@ class GuideSchedule:
     def _test_gate(self, score: float) -> None:
         self._scores = [*self._scores, score][-_WINDOW:]
         mean = statistics.fmean(self._scores)
-        self.best = mean if self.best is None else max(self.best, mean)
+        if self.best is None or (mean > self.best and not self.catch_up):
+            self.best = mean
         if not self.finished and mean >= self.best - (1 - self.threshold) * abs(self.best):
             self._advance()
 

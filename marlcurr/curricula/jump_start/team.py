@@ -14,8 +14,9 @@ from marlcurr.core.wrapper import TeamWrapper
 from marlcurr.curricula.jump_start.wrapper import ROLE, TRIAL_EPISODES, JumpStartWrapper
 from marlcurr.data.evaluation import Scores, play_episodes
 
-REVIEW_STEPS = 10_000
-"""A learner's steps between two tests of the gate."""
+_CATCH_UP_EPISODES = (
+    64  # for the score to catch up with, since a lucky one would hold the learner to the prior for long
+)
 
 
 class TeamJumpStart(JumpStartWrapper, TeamWrapper, wraps=TeamEnv):
@@ -26,7 +27,7 @@ class TeamJumpStart(JumpStartWrapper, TeamWrapper, wraps=TeamEnv):
         self.prior.actor(self.env, ROLE)  # refuses a prior that does not fit
         self._actor: Actor | None = None
         self._trial_env: TeamEnv | None = None
-        self._next_review = REVIEW_STEPS
+        self._next_review = 0  # until the first, whose step the schedule has
         self._prior_scores: dict[int, dict[str, float | None]] = {}  # by the number of episodes
         self._steps_left = np.zeros((self.num_envs, self.spec.n_agents), np.int64)  # of each agent's guidance
         self._returns: dict[int, float] = {}  # so far, in each copy whose episode is a guided one
@@ -57,15 +58,16 @@ class TeamJumpStart(JumpStartWrapper, TeamWrapper, wraps=TeamEnv):
         return self._show(step)
 
     def review(self, policy: Policy, steps: int) -> None:
-        """Every `REVIEW_STEPS` steps, report the greedy return of the prior and this policy combined."""
+        """Every `review_steps` of the schedule, report the greedy return of this policy, alone or after the prior."""
         self.env.review(policy, steps)
         self.schedule.reported = True
-        if steps < self._next_review or self.schedule.finished or not self.guiding:
+        if steps < (self._next_review or self.schedule.review_steps) or self.schedule.finished or not self.guiding:
             return
-        self._next_review = (steps // REVIEW_STEPS + 1) * REVIEW_STEPS
+        self._next_review = (steps // self.schedule.review_steps + 1) * self.schedule.review_steps
         if self.schedule.best is None:
             self._measure_prior()
-        scores = self._play_combined(policy, self._trial(), TRIAL_EPISODES, int(self._coin.integers(2**63)))
+        play = play_episodes if self.schedule.catch_up else self._play_combined
+        scores = play(policy, self._trial(), TRIAL_EPISODES, int(self._coin.integers(2**63)))
         self.schedule.report(scores.mean_return)
 
     def metrics(self) -> dict[str, float | None]:
@@ -159,5 +161,6 @@ class TeamJumpStart(JumpStartWrapper, TeamWrapper, wraps=TeamEnv):
 
     def _measure_prior(self, seed: int | None = None, options: dict | None = None) -> None:
         # The trial has an environment to itself, so it can have the same seed however early `horizon` is read.
-        scores = play_episodes(self.prior, self._trial(), TRIAL_EPISODES, derive_seed(self._seed or 0, ROLE), ROLE)
+        episodes = _CATCH_UP_EPISODES if self.schedule.catch_up else TRIAL_EPISODES
+        scores = play_episodes(self.prior, self._trial(), episodes, derive_seed(self._seed or 0, ROLE), ROLE)
         self.schedule.calibrate(scores.lengths.mean(), scores.mean_return)

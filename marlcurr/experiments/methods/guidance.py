@@ -33,6 +33,10 @@ class GuidanceSettings(PriorSettings):
     """The share of the best score so far that passes a stage."""
     patience: int | None = None
     """Guided episodes within which guidance ends, even if the stages are not passed."""
+    review_steps: int = 10_000
+    """Steps between two tests of whether a stage is passed. Each plays 16 episodes, which are not counted."""
+    catch_up: bool = False
+    """Whether they compare the learner alone with the prior, and not both together with their best so far."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -66,7 +70,7 @@ def guided(config: TrainConfig, env: "TeamEnv") -> "TeamEnv":
     own = config[GuidanceSettings]
     stages = own.stages if own.second_stages is None else (own.stages, own.second_stages)
     gate: dict[str, Any] = {"threshold": own.threshold, "patience": own.patience, "random": _SWITCHES[own.switch]}
-    schedule = GuideSchedule(own.horizon, stages=stages, **gate)
+    schedule = GuideSchedule(own.horizon, stages=stages, review_steps=own.review_steps, catch_up=own.catch_up, **gate)
     wrapped: Any = JumpStartWrapper(
         env, prior_of(config, env), p_guide=own.p_guide, schedule=schedule, seed=config.seed
     )

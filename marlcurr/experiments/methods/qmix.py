@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from marlcurr.core.errors import InputError
@@ -32,19 +33,23 @@ _QMIX_FOR_PETTINGZOO = {
     "epsilon_steps": 50_000,
     "gamma": 0.95,
 }
-_BOOST = {
-    "batch_size": 32,
-    "round_episodes": 4,
-    "updates": 3,
-    "buffer_size": 500,
-    "optimizer": "soap",
-    "averaging": 0.05,
-    "epsilon_end": 0.03,
-    "epsilon_steps": 10_000,
-    "stages": 4,
-    "patience": 240,
-    "alpha_schedule": "stages",
-}
+BOOST_LEARNER: Mapping[str, Any] = MappingProxyType(
+    {
+        "optimizer": "soap",
+        "averaging": 0.05,
+        "recency": 0.4,
+        "batch_size": 32,
+        "round_episodes": 4,
+        "updates": 3,
+        "epsilon_end": 0.03,
+        "epsilon_steps": 10_000,
+    }
+)
+"""The recommended method's settings for `QMIX`."""
+BOOST_SCHEDULE: Mapping[str, Any] = MappingProxyType(
+    {"stages": 4, "catch_up": True, "threshold": 0.9, "review_steps": 2500, "patience": 1200}
+)
+"""The recommended method's arguments for `GuideSchedule`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,7 +67,7 @@ class QMIXFamily(Family):
         "qmix": "fine-tuned QMIX",
         "vdn": "the same with a sum for a mixer",
         "duce": "QMIX guided by a prior, with a fading CFCQL loss and extra early updates",
-        "boost": "QMIX with frequent updates and, on battles, an entity network; a prior guides it until it catches up",
+        "boost": "QMIX tuned for few steps, with an entity network on battles; a prior guides it until it catches up",
     }
     groups: ClassVar = {
         "guidance": GuidanceSettings,
@@ -113,10 +118,10 @@ class QMIXFamily(Family):
 
 
 def _boost_defaults(task: Task, given: Mapping[str, Any]) -> dict[str, Any]:
-    """They give way to a chosen period of copies to the targets, and to a chosen batch."""
-    values = _BOOST | {"entities": _has_units(task), "net_damage": is_battle(task.name)}
-    values |= _QMIX_FOR_PETTINGZOO if task.is_factory else {}
-    values["buffer_size"] = max(values["buffer_size"], 4 * given.get("batch_size", 0))
+    """Averaging gives way to a chosen period of copies to the targets."""
+    values = {**BOOST_LEARNER, **BOOST_SCHEDULE, "alpha_schedule": "stages"}
+    values |= {"entities": _has_units(task), "net_damage": is_battle(task.name)}
+    values |= {name: _QMIX_FOR_PETTINGZOO[name] for name in ("gamma", "round_episodes") if task.is_factory}
     return values | ({"averaging": 0.0} if "target_episodes" in given else {})
 
 
