@@ -17,16 +17,17 @@ from marlcurr.curricula.evocurr.battles import make_space
 from marlcurr.curricula.evocurr.battles.script import write_script
 from marlcurr.curricula.evocurr.battles.tactics import starting_tactics
 from marlcurr.curricula.evocurr.tasks import Solution
-from marlcurr.envs.army.lineup import PREFIX, army_names
+from marlcurr.envs.army.lineup import army_names
+from marlcurr.envs.names import ARMY_PREFIX
 from marlcurr.experiments.evolution.run import evolve
 
-TASKS = tuple(name.removeprefix(PREFIX) for name in army_names() if "-" in name)
+TASKS = tuple(name.removeprefix(ARMY_PREFIX) for name in army_names() if "-" in name)
 METHODS = ("attack-move", "unsearched", "pair", "direct")
 GAMES = {"attack-move": 10, "unsearched": 20, "pair": 100, "direct": 100}  # for each seed
 
 
 def run(task, method, seed, rounds, battles, energy):
-    space, row, start = make_space(PREFIX + task, energy=energy), {}, time.process_time()
+    space, row, start = make_space(ARMY_PREFIX + task, energy=energy), {}, time.process_time()
     if method in ("pair", "direct"):
         options = {"rounds": rounds, "use_all_rounds": True, "solver_options": {"battles": battles}, "seed": seed}
         found = evolve(space, direct=method == "direct", **options)

@@ -12,14 +12,13 @@ from marlcurr.core.errors import InputError, check_choice, check_integer
 from marlcurr.core.files import AnyPath
 from marlcurr.core.imports import import_object, is_import_name
 from marlcurr.core.team import MAX_COPIES, TeamEnv
-from marlcurr.envs.army.lineup import PREFIX as ARMY_PREFIX
 from marlcurr.envs.army.lineup import army_names
 from marlcurr.envs.battle.catalogue import find_battle, map_names
 from marlcurr.envs.battle.env import BattleEnv
 from marlcurr.envs.battle.scenarios import SCENARIOS
 from marlcurr.envs.kitchen.env import make_kitchen
 from marlcurr.envs.kitchen.names import is_kitchen, kitchen_names
-from marlcurr.envs.names import is_map_file
+from marlcurr.envs.names import is_army, is_map_file
 from marlcurr.envs.parallel_view import RENDER_MODES, ParallelView
 from marlcurr.envs.robots.env import make_robots
 from marlcurr.envs.robots.names import robot_names
@@ -98,7 +97,7 @@ def _built_in(name: str, num_envs: int, options: dict[str, Any]) -> TeamEnv:
         return import_object(_SIZED[name])(num_envs, **options)
     if name.startswith(GAME_PREFIXES):
         return StarCraftEnv(name, num_envs, options)
-    if name.startswith(ARMY_PREFIX):
+    if is_army(name):
         return import_object("marlcurr.envs.army.env:make_army")(name, num_envs, options)
     if name.startswith("mamujoco/"):
         return make_robots(name, num_envs, options)

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from marlcurr.envs.names import is_battle
+from marlcurr.envs.names import is_army, is_battle
 
 SCORES = {"win_rate": "win rate", "return": "return"}
 CURRICULA = {"horizon": "guide horizon", "alpha": "offline loss weight α", "team_size": "team size"}
@@ -43,7 +43,7 @@ def describe_progress(metrics: Mapping[str, Any]) -> str:
 
 def title(task: str, *envs: str) -> str:
     """A task's name for a plot or a table, which says so if it or its environment is the battle simulator."""
-    simulated = any(is_battle(name) or name.startswith("army/") for name in (task, *envs))
+    simulated = any(is_battle(name) or is_army(name) for name in (task, *envs))
     return f"{task} (simulator)" if simulated else task
 
 

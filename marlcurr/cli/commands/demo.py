@@ -10,7 +10,7 @@ from marlcurr.cli.arguments import parse
 class Demo:
     """Train with and without a prior, side by side, and plot both."""
 
-    steps: int = 50_000
+    steps: int = 20_000
     """Environment steps for each."""
     seed: int = 0
     """The same seed gives the same result."""

@@ -11,7 +11,7 @@ import tyro
 
 from marlcurr.cli.arguments import parse, parse_settings, split_help
 from marlcurr.core.errors import InputError, MarlcurrError
-from marlcurr.envs.names import is_battle
+from marlcurr.envs.names import is_army, is_battle
 from marlcurr.experiments.settings import convert, parse_options, types_of
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ def _evolve(arguments: Evolve, use_all_rounds: bool | None) -> None:
     from marlcurr.experiments.evolution.run import evolve
 
     model, learner = _model(arguments), {"learner": arguments.learner} if arguments.learner else {}
-    if learner and arguments.task.startswith("army/"):
+    if learner and is_army(arguments.task):
         raise InputError("--learner is for battle/ and kitchen/ tasks; the armies are played by scripts")
     space = make_space(arguments.task, **parse_options(arguments.env_options) | {"learned": bool(learner)})
     name = re.sub(r"\W+", "-", arguments.task).strip("-")

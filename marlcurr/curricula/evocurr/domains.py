@@ -9,7 +9,7 @@ from marlcurr.core.errors import InputError, check_choice
 from marlcurr.core.imports import import_object, is_import_name
 from marlcurr.curricula.evocurr.tasks import TaskSpace
 from marlcurr.envs.kitchen.names import is_kitchen
-from marlcurr.envs.names import is_battle
+from marlcurr.envs.names import is_army, is_battle
 
 
 def make_space(name: str, /, *, learned: bool = False, **options: Any) -> TaskSpace:
@@ -49,6 +49,6 @@ def _family(name: str, learned: bool) -> str:
         return "kitchen"
     if is_battle(name):
         return "learned_battle" if learned else "battles"
-    if name.startswith("army/"):
+    if is_army(name):
         return "battles"
     raise InputError(f"unknown task {name!r}; it must start with army/, battle/ or kitchen/, or be a module:factory")

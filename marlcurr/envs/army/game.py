@@ -8,21 +8,21 @@ from marlcurr.envs.army.agents import ArmyCommander
 from marlcurr.envs.army.army_game import ArmyGame
 from marlcurr.envs.army.commander import Game, Order
 from marlcurr.envs.army.env import ArmyEnv
-from marlcurr.envs.army.lineup import PREFIX, find_lineup
+from marlcurr.envs.army.lineup import find_lineup
 from marlcurr.envs.army.smac import SmacCommander, SmacGame
 from marlcurr.envs.army.summary import Summary
 from marlcurr.envs.army.view import COLUMNS
 from marlcurr.envs.battle.catalogue import find_battle, map_names
 from marlcurr.envs.battle.env import BattleEnv
 from marlcurr.envs.battle.scenarios import SCENARIOS
-from marlcurr.envs.names import is_map_file
+from marlcurr.envs.names import is_army, is_map_file
 
 __all__ = ["COLUMNS", "Game", "Order", "Summary", "commander", "open_battle", "open_game"]
 
 
 def open_game(name: str, **options: Any) -> Game:
     """An `army/` or `battle/` task, or a map file, with the options of its environment."""
-    return ArmyGame(find_lineup(name, **options)) if name.startswith(PREFIX) else SmacGame(open_battle(name, options))
+    return ArmyGame(find_lineup(name, **options)) if is_army(name) else SmacGame(open_battle(name, options))
 
 
 def open_battle(name: str, options: dict[str, Any]) -> BattleEnv:

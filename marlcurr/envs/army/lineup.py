@@ -8,8 +8,8 @@ from typing import Any
 from marlcurr.core.errors import InputError, check_choice, check_integer, check_number
 from marlcurr.envs.army.forms import Technologies, data, recruits, technologies_of
 from marlcurr.envs.battle.records import ALLY, ENEMY
+from marlcurr.envs.names import ARMY_PREFIX
 
-PREFIX = "army/"
 MAX_ARMY = 200
 """Units of one side."""
 MAX_SECONDS = 500
@@ -68,7 +68,8 @@ class Lineup:
 
 def army_names() -> list[str]:
     """The built-in battles."""
-    return [f"{PREFIX}{place}-{matchup}" for place in data("maps") for matchup in _RACES] + [f"{PREFIX}skirmish"]
+    names = [f"{place}-{matchup}" for place in data("maps") for matchup in _RACES]
+    return [ARMY_PREFIX + name for name in (*names, "skirmish")]
 
 
 def find_lineup(name: str, **options: Any) -> Lineup:
@@ -76,7 +77,7 @@ def find_lineup(name: str, **options: Any) -> Lineup:
     check_choice("battle", name, army_names())
     for option in options:
         check_choice("option", option, [field.name for field in dataclasses.fields(Lineup)[1:]])
-    place, _, matchup = name.removeprefix(PREFIX).partition("-")
+    place, _, matchup = name.removeprefix(ARMY_PREFIX).partition("-")
     armies = [data("armies")[army] for army in (("terran", _RACES[matchup]) if matchup else ("skirmishers", "raiders"))]
     allies, enemies = ({unit: count for unit, (count, _) in army.items()} for army in armies)
     ours, theirs = (tuple(dict.fromkeys(technology for _, technology in army.values())) for army in armies)
