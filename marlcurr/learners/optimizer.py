@@ -90,9 +90,9 @@ class Optimizer:
         self._adam(self._parameters, gradients, skip)
 
     def _adam(self, moved: list[Tensor], gradients: list[Tensor], skip: Tensor | None) -> None:
-        moments: tuple[Any, Any, Any, Any] = self._state["means"], self._state["squares"], [], self._state["steps"]
-        rates = {"lr": self._lr, "eps": self._eps, "beta2": self._decay}
-        adam(moved, gradients, *moments, fused=True, found_inf=skip, **rates, **_ADAM)
+        means, squares, steps = (self._state[name] for name in ("means", "squares", "steps"))
+        rates: dict[str, Any] = {"lr": self._lr, "eps": self._eps, "beta2": self._decay}
+        adam(moved, gradients, means, squares, [], steps, fused=True, found_inf=skip, **rates, **_ADAM)
 
     def _note(self, loss: Tensor, norm: Tensor) -> Tensor:
         """1 if this step or an earlier one was not finite. Otherwise 0, and the weights are kept as good."""

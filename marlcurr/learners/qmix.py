@@ -10,7 +10,7 @@ from torch import Tensor
 
 from marlcurr.core.cores import Task
 from marlcurr.core.episodes import Episode
-from marlcurr.core.errors import InputError, check_integer
+from marlcurr.core.errors import DivergedError, InputError, check_integer
 from marlcurr.core.schedules import linear
 from marlcurr.core.team import Step
 from marlcurr.data.device_replay import DeviceReplay
@@ -60,7 +60,7 @@ class QMIX(Learner):
         with self._seeded("weights"):
             self.online = self._networks().to(self.device)
         self.target = copy.deepcopy(self.online).requires_grad_(False)
-        self._pairs: list[Any] = [list(networks.parameters()) for networks in (self.target, self.online)]
+        self._pairs: tuple[Any, Any] = list(self.target.parameters()), list(self.online.parameters())
         self.replay = self._new_replay(self.settings.buffer_size)
         self.replay.recency = self.settings.recency
         kind = Soap if self.settings.optimizer == "soap" else Optimizer
@@ -83,20 +83,12 @@ class QMIX(Learner):
     def update(self, count: int = 1) -> None:
         """Take `count` gradient steps, each on a new batch from the replay. A GPU is waited for once, at the end."""
         check_integer("count", count, 0)
-        replay = self.replay
-        if isinstance(replay, DeviceReplay):
-            self._graphed.enabled = replay.padded = may_record(type(self), self.regularizer, self._played)
-        with self._computing():
-            for _ in range(count):
-                self._graphed(self._sample(self._generator), self._schedules())
-                self.updates += 1
-                self._optimizer.review(self.updates)
-                if self.settings.averaging:
-                    with torch.no_grad():
-                        torch._foreach_lerp_(*self._pairs, self.settings.averaging)
-        if isinstance(replay, DeviceReplay):
-            replay.compress()
-        self._settle()
+        try:
+            self._update(count)
+        except DivergedError:
+            if self.settings.averaging:  # the average has taken in weights that the optimiser has since gone back on
+                self.copy_to_target()
+            raise
 
     def copy_to_target(self) -> None:
         """Give the target networks the online ones' weights."""
@@ -132,6 +124,22 @@ class QMIX(Learner):
         estimate = self.estimate(self._sample(generator))
         values = {"q_tot": estimate.total, "td_error": (estimate.total - estimate.targets).abs()}
         return {name: masked_mean(rows, estimate.valid).item() for name, rows in values.items()}
+
+    def _update(self, count: int) -> None:
+        replay = self.replay
+        if isinstance(replay, DeviceReplay):
+            self._graphed.enabled = replay.padded = may_record(type(self), self.regularizer, self._played)
+        with self._computing():
+            for _ in range(count):
+                self._graphed(self._sample(self._generator), self._schedules())
+                self.updates += 1
+                self._optimizer.review(self.updates)
+                if self.settings.averaging:
+                    with torch.no_grad():
+                        torch._foreach_lerp_(*self._pairs, self.settings.averaging)
+        if isinstance(replay, DeviceReplay):
+            replay.compress()
+        self._settle()
 
     def _networks(self) -> Any:
         """A module with an `agent` and a `mixer`."""
