@@ -102,7 +102,10 @@ class GuideSchedule:
             self.best = float(mean_return)
 
     def report(self, score: float) -> None:
-        """Test the gate on a greedy return: see `catch_up` for whose. From now on only reports count."""
+        """Test the gate on the greedy return of prior and learner combined, or with `catch_up` of the learner alone.
+
+        From now on only reports count.
+        """
         check_number("score", float(score))
         if not self.reported:
             self.reported, self._scores = True, []

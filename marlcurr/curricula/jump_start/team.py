@@ -14,9 +14,7 @@ from marlcurr.core.wrapper import TeamWrapper
 from marlcurr.curricula.jump_start.wrapper import ROLE, TRIAL_EPISODES, JumpStartWrapper
 from marlcurr.data.evaluation import Scores, play_episodes
 
-_CATCH_UP_EPISODES = (
-    64  # for the score to catch up with, since a lucky one would hold the learner to the prior for long
-)
+_CATCH_UP_EPISODES = 64  # a lucky score to catch up with would hold the learner to the prior for long
 
 
 class TeamJumpStart(JumpStartWrapper, TeamWrapper, wraps=TeamEnv):
