@@ -50,6 +50,7 @@ BOOST_SCHEDULE: Mapping[str, Any] = MappingProxyType(
     {"stages": 4, "catch_up": True, "threshold": 0.9, "review_steps": 2500, "patience": 1200}
 )
 """The recommended method's arguments for `GuideSchedule`."""
+_BOOST_FOR_PETTINGZOO = {"gamma": 0.95, "round_episodes": 2, "patience": 600}  # which allows as many guided updates
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -121,7 +122,7 @@ def _boost_defaults(task: Task, given: Mapping[str, Any]) -> dict[str, Any]:
     """Averaging gives way to a chosen period of copies to the targets."""
     values = {**BOOST_LEARNER, **BOOST_SCHEDULE, "alpha_schedule": "stages"}
     values |= {"entities": _has_units(task), "net_damage": is_battle(task.name)}
-    values |= {name: _QMIX_FOR_PETTINGZOO[name] for name in ("gamma", "round_episodes") if task.is_factory}
+    values |= _BOOST_FOR_PETTINGZOO if task.is_factory else {}
     return values | ({"averaging": 0.0} if "target_episodes" in given else {})
 
 
