@@ -12,15 +12,13 @@ from marlcurr.experiments.methods import configure
 
 WINS = {"5m_vs_6m": 0.1, "6h_vs_8z": 0.2, "MMM2": 0.17, "corridor": 0.25, "protoss_5_vs_5": 0.2, "zerg_5_vs_5": 0.25}
 """Training stops at the first evaluation that reaches this. The paper's priors win 17% to 35%."""
-NET_DAMAGE = ("reward_only_positive=False", "reward_negative_scale=0")
-"""So that the team fights, as in the paper's sets, and does not wait to be paid for the enemy's regeneration."""
 OFFLINE = {"entities": True, "optimizer": "soap", "averaging": 0.05, "offline_updates": 500}
 OFFLINE_BY_MAP = {"6h_vs_8z": {"offline_alpha": 50, "offline_updates": 1500}}  # with the others', it wins 4%
 SEED = 100
 
 
 def half_trained(name):
-    config = configure(f"battle/{name}", method="boost", seed=SEED, env_options=NET_DAMAGE)
+    config = configure(f"battle/{name}", method="boost", seed=SEED)
     recipe = config.family.build(config, config.family.make_env(config))
     learner = recipe.learner(**recipe.arguments)
     stage = learner.env.spawn(64)

@@ -17,7 +17,7 @@ from marlcurr.core.errors import InputError, check_same
 from marlcurr.core.files import DRAFTS, POLICY_FILE, atomic_file, check_format, damaged
 from marlcurr.experiments.config import TrainConfig, as_json
 from marlcurr.experiments.inputs import CHECKSUM, checksums, comparable
-from marlcurr.experiments.methods import class_defaults
+from marlcurr.experiments.methods import completed
 from marlcurr.learners.settings import HARDWARE
 
 FORMAT, VERSION = "run", 1
@@ -113,8 +113,8 @@ def identity(config: TrainConfig) -> dict[str, Any]:
 
 
 def check_unchanged(what: str, saved: Mapping[str, Any], config: TrainConfig) -> None:
-    """Refuse a config whose `identity` is not the `saved` one. A setting that came later had its default."""
-    given, before = comparable(identity(config), saved), as_json(class_defaults(config.family)) | dict(saved)
+    """Refuse a config whose `identity` is not the `saved` one."""
+    given, before = comparable(identity(config), saved), completed(config.family, saved)
     check_same(what, {name: before.get(name) for name in given}, given)
 
 

@@ -52,7 +52,7 @@ def kept_settings(
     if saved.get("method") != config.method:
         return {}
     now, used = as_json(config.values()), config.flat().keys() | saved.keys()
-    before = as_json(class_defaults(config.family)) | dict(saved)
+    before = completed(config.family, saved)
     names = types_of(*config.family.groups.values()).keys() & used - {*given, *dropped}
     kept = {name: before[name] for name in sorted(names) if before[name] != now[name]}
     _, unused = resolve(env, {**given, **kept})
@@ -76,6 +76,11 @@ def setting_types() -> dict[str, Any]:
 def class_defaults(family: Family) -> dict[str, Any]:
     """A family's settings before any method or task has changed them."""
     return {name: value for group in (RunSettings, *family.groups.values()) for name, value in vars(group()).items()}
+
+
+def completed(family: Family, saved: Mapping[str, Any]) -> dict[str, Any]:
+    """A run's `saved` settings. One that a later release added had its default."""
+    return as_json(class_defaults(family)) | dict(saved)
 
 
 @functools.cache
