@@ -1,18 +1,9 @@
 """Policies that know nothing, as baselines and as priors that should do no harm."""
 
-import numpy as np
-
 import marlcurr as mc
-from tests.toys import random_actions
+from marlcurr.priors.random_play import RandomPlay
 
-
-class RandomPlay(mc.Policy):
-    def identity(self):
-        return "random play"
-
-    def actor(self, env, role=""):
-        generator = np.random.default_rng(0)
-        return lambda step, wanted: random_actions(step, generator)
+__all__ = ["RandomPlay", "StandStill"]
 
 
 class StandStill(mc.Policy):

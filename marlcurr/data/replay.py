@@ -42,6 +42,8 @@ class Batch:
     """[R]: the action ended the task."""
     truncated: np.ndarray
     """[R]: the episode has no later action, though the task went on."""
+    guided: np.ndarray
+    """[R,N]: a prior chose the action."""
 
     def inputs(self) -> Any:
         """What an `AgentNetwork` takes."""
@@ -58,13 +60,15 @@ class Stored(NamedTuple):
     action: np.ndarray
     reward: np.ndarray
     terminated: np.ndarray
+    guided: np.ndarray
 
     @classmethod
     def of(cls, episode: Episode) -> Self:
         action, reward = np.zeros(episode.active.shape, np.int32), np.zeros(len(episode) + 1, np.float32)
         action[:-1], reward[:-1] = episode.action * episode.active[:-1], episode.reward
-        seen = episode.obs, episode.state, episode.legal, episode.active
-        return cls(*seen, action, reward, np.array([episode.terminated]))
+        seen, guided = (episode.obs, episode.state, episode.legal, episode.active), np.zeros(action.shape, bool)
+        guided[:-1] = episode.guided
+        return cls(*seen, action, reward, np.array([episode.terminated]), guided)
 
     def compressed(self) -> "Stored":
         return self if self.obs.ndim == 1 else Stored(compress(self.obs), compress(self.state), *self[2:])
@@ -113,11 +117,11 @@ class EpisodeReplay:
         return self._join([Stored.of(episode) for episode in episodes])
 
     def episodes(self) -> Iterator[Episode]:
-        """What is stored, oldest first. The replay keeps neither `guided` nor `won`, so both are false."""
+        """What is stored, oldest first. The replay does not keep `won`, so that is false."""
         for index in range(self._added - len(self), self._added):
             rows = self._join([self._episodes[index % self.capacity]])
-            seen, action = (rows.obs, rows.state, rows.legal, rows.active), rows.action[:-1]
-            done = action, np.zeros(action.shape, bool), rows.reward[:-1]
+            seen = rows.obs, rows.state, rows.legal, rows.active
+            done = rows.action[:-1], rows.guided[:-1], rows.reward[:-1]
             yield Episode(*seen, *done, terminated=bool(rows.terminated.any()), won=False)
 
     def expected_bytes(self) -> int:
@@ -131,7 +135,9 @@ class EpisodeReplay:
         return fields | {"added": self._added}
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        """The reverse of `state_dict`."""
+        """The reverse of `state_dict`. The earliest checkpoints do not say which steps were guided."""
+        if "guided" not in state:
+            state = state | {"guided": map(np.zeros_like, state["active"])}
         self._episodes = list(map(Stored, *(state[name] for name in Stored._fields)))
         self._added = state["added"]
 
@@ -152,7 +158,7 @@ class EpisodeReplay:
         return self._join([replay._episodes[place] for replay, places in choices for place in places])
 
     def _join(self, chosen: Sequence[Stored]) -> Batch:
-        obs, state, legal, active, action, reward, terminated = zip(*chosen, strict=True)
+        obs, state, legal, active, action, reward, terminated, guided = zip(*chosen, strict=True)
         rows = [len(rewards) for rewards in reward]
         ends, over = np.cumsum(rows), np.concatenate(terminated)
         final, ended, cut = np.zeros((3, ends[-1]), bool)
@@ -168,4 +174,5 @@ class EpisodeReplay:
             valid=~final,
             terminated=ended,
             truncated=cut,
+            guided=np.concatenate(guided),
         )

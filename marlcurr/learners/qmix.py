@@ -1,6 +1,7 @@
 """QMIX and VDN."""
 
 import copy
+import functools
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -103,7 +104,7 @@ class QMIX(Learner):
     def rows(self, batch: Batch) -> Rows:
         """The batch as the networks and losses take it."""
         seen = batch.state, batch.legal, batch.active
-        done = batch.action, batch.reward, batch.first, batch.valid, batch.terminated, batch.truncated
+        done = batch.action, batch.reward, batch.first, batch.valid, batch.terminated, batch.truncated, batch.guided
         return Rows(batch.inputs(), *map(torch.as_tensor, seen + done))
 
     def estimate(self, batch: Batch) -> Estimate:
@@ -168,7 +169,10 @@ class QMIX(Learner):
         return self._regularized(loss, estimate, schedules)
 
     def _penalty(self, loss: Callable[..., Tensor], estimate: Estimate) -> Tensor:
-        return loss(estimate.q, estimate.actions, estimate.mix, legal=estimate.legal, valid=estimate.valid)
+        on = functools.partial(loss, estimate.q, estimate.actions, estimate.mix, legal=estimate.legal)
+        if not (share := self.settings.guided_share):
+            return on(valid=estimate.valid)
+        return (1 - share) * on(valid=estimate.valid) + share * on(valid=estimate.guided.any(1))
 
     @torch.no_grad()
     def _run_target(self, rows: Rows) -> tuple[Mix, Tensor]:

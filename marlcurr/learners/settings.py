@@ -68,6 +68,8 @@ class QMIXSettings(LearnerSettings):
     """From one-step targets at 0 to Monte Carlo returns at 1."""
     td_weight: float = 1.0
     """Weight of the TD loss. At 0 only the regulariser is left."""
+    guided_share: float = 0.0
+    """The share of the regulariser that is taken over a prior's steps alone. The learner then copies it sooner."""
     epsilon_start: float = 1.0
     """Each agent's chance of a random legal action at first."""
     epsilon_end: float = 0.05
@@ -101,7 +103,7 @@ class QMIXSettings(LearnerSettings):
             check_integer(name, getattr(self, name), 1, MAX_WIDTH)
         for name in ("lr", "max_grad_norm", "epsilon_steps", "extra_update_steps"):
             check_positive(name, getattr(self, name))
-        for name in ("gamma", "td_lambda", "epsilon_start", "epsilon_end", "averaging", "recency"):
+        for name in ("gamma", "td_lambda", "epsilon_start", "epsilon_end", "averaging", "recency", "guided_share"):
             check_number(name, getattr(self, name), 0, 1)
         for name in ("buffer_size", "batch_size", "round_episodes", "updates", "target_episodes"):
             check_integer(name, getattr(self, name), 1)

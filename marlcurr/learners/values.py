@@ -47,6 +47,7 @@ class Rows:
     valid: Tensor
     terminated: Tensor
     truncated: Tensor
+    guided: Tensor
 
 
 @dataclass(frozen=True)

@@ -78,6 +78,9 @@ def _penalty(
     temperature: Tensor | None = None,
 ) -> Tensor:
     legal = torch.ones_like(q, dtype=torch.bool) if legal is None else legal.bool()
+    fused = getattr(mix, "penalties", None) if tau == 0 else None
+    if fused and (penalties := fused(q, actions.long(), legal, valid, temperature)) is not None:
+        return masked_mean(penalties, valid)
     if valid is not None:
         legal = legal & valid.bool()[..., None, None].expand_as(q).contiguous()  # `&` broadcasts slowly
     advantages = _advantages(q, actions.long(), mix, legal)

@@ -31,8 +31,8 @@ def td_lambda_targets(
     carry = (~ends).to(next_values.dtype) * (gamma * td_lambda)
     returns = rewards + torch.where(terminated.bool(), 0, (gamma - carry) * next_values)
     # G_t = returns_t + carry_t · G_{t+1}. Doubling the span that each entry covers solves it in log T rounds.
-    span = 1
-    while span < rewards.shape[-1]:
+    span, negligible = 1, torch.finfo(returns.dtype).eps ** 2
+    while span < rewards.shape[-1] and (gamma * td_lambda) ** span > negligible:
         returns[..., :-span] += carry[..., :-span] * returns[..., span:]
         carry[..., :-span] = carry[..., :-span] * carry[..., span:]
         span *= 2

@@ -18,7 +18,8 @@ from marlcurr.networks.arrays import array, empty, zeros
 
 ELU_WORK = 32
 """The multiplications of a matrix product that take as long as one ELU."""
-_USUAL_SIZE = 32  # of the mixing layer. Loops that are compiled for it take two thirds of the time.
+USUAL_SIZE = 32
+"""Of the mixing layer. Loops that are compiled for it take two thirds of the time."""
 
 
 def by_rows(function: Any, work: int, arrays: Sequence[np.ndarray], scratch: Sequence[tuple[int, ...]]) -> None:
@@ -27,23 +28,22 @@ def by_rows(function: Any, work: int, arrays: Sequence[np.ndarray], scratch: Seq
     call_together(function, ([each[part] for each in arrays] + [zeros(*shape) for shape in scratch] for part in parts))
 
 
-class HiddenLayer(torch.autograd.Function):
-    """q |W1|: values [R,N] and weights [R,N,E] to [R,E]."""
+class Total(torch.autograd.Function):
+    """|w2| · ELU(q |W1| + b1), from values [R,N] to [R]."""
 
     @staticmethod
-    def forward(ctx: Any, q: Tensor, w1: Tensor) -> Tensor:
-        ctx.save_for_backward(q, w1)
-        hidden = zeros(len(w1), w1.shape[2])
-        _hidden(array(q), array(w1), hidden)
-        return torch.from_numpy(hidden)
+    def forward(ctx: Any, q: Tensor, w1: Tensor, b1: Tensor, w2: Tensor) -> Tensor:
+        ctx.save_for_backward(q, w1, b1, w2)
+        totals = empty(len(q))
+        _total(*map(array, (q, w1, b1, w2)), totals, empty(w2.shape[1]))
+        return torch.from_numpy(totals)
 
     @staticmethod
     @once_differentiable
-    def backward(ctx: Any, d_hidden: Tensor) -> tuple[Tensor, Tensor]:
-        q, w1 = map(array, ctx.saved_tensors)
-        d_q, d_w1 = empty(*q.shape), empty(*w1.shape)
-        _hidden_backward(q, w1, array(d_hidden), d_q, d_w1)
-        return torch.from_numpy(d_q), torch.from_numpy(d_w1)
+    def backward(ctx: Any, d_totals: Tensor) -> tuple[Tensor, ...]:
+        gradients = [empty(*each.shape) for each in ctx.saved_tensors]
+        _total_backward(*map(array, (*ctx.saved_tensors, d_totals)), *gradients)
+        return tuple(map(torch.from_numpy, gradients))
 
 
 class Advantages(torch.autograd.Function):
@@ -55,7 +55,7 @@ class Advantages(torch.autograd.Function):
         advantages = empty(*changes.shape)
         advantages.fill(-np.inf)
         given = *map(array, (hidden, changes, w1, w2, legal)), advantages
-        by_rows(_advantages, _work(advantages, w2.shape[1]), given, [w2.shape[1:]])
+        by_rows(_advantages, advantages_work(advantages, w2.shape[1]), given, [w2.shape[1:]])
         return torch.from_numpy(advantages)
 
     @staticmethod
@@ -64,38 +64,77 @@ class Advantages(torch.autograd.Function):
         hidden, changes, w1, w2, legal = map(array, ctx.saved_tensors)
         gradients = zeros(*hidden.shape), zeros(*changes.shape), zeros(*w1.shape), zeros(*w2.shape)
         given = hidden, changes, w1, w2, legal, array(d_advantages), *gradients
-        by_rows(_advantages_backward, _work(changes, w2.shape[1]), given, [(2, w2.shape[1])])
+        by_rows(_advantages_backward, advantages_work(changes, w2.shape[1]), given, [(2, w2.shape[1])])
         return *map(torch.from_numpy, gradients), None
 
 
-def _work(changes: np.ndarray, size: int) -> int:
+def advantages_work(changes: np.ndarray, size: int) -> int:
+    """The multiplications that take as long as these counterfactual values."""
     return ELU_WORK * changes.size * size // 4  # about a quarter of a battle's actions are legal
 
 
-@kernel
-def _hidden(q: np.ndarray, w1: np.ndarray, hidden: np.ndarray) -> None:
-    for row in range(len(w1)):
-        for agent in range(w1.shape[1]):
-            value = q[row, agent]
-            for unit in range(w1.shape[2]):
-                hidden[row, unit] += value * abs(w1[row, agent, unit])
+@helper
+def fill_hidden(q: np.ndarray, w1: np.ndarray, b1: np.ndarray, hidden: np.ndarray, size: int) -> None:
+    """q |W1| + b1, for one row."""
+    for unit in range(size):
+        hidden[unit] = b1[unit]
+    for agent in range(len(q)):
+        for unit in range(size):
+            hidden[unit] += q[agent] * abs(w1[agent, unit])
+
+
+@helper
+def through_hidden(value: np.float32, w1: np.ndarray, d_hidden: np.ndarray, d_w1: np.ndarray, size: int) -> np.float32:
+    """Its gradient by one agent's value. That by the agent's weights is added to `d_w1`."""
+    total = ZERO
+    for unit in range(size):
+        total += d_hidden[unit] * abs(w1[unit])
+        d_w1[unit] += d_hidden[unit] * value * sign(w1[unit])
+    return total
 
 
 @kernel
-def _hidden_backward(q: np.ndarray, w1: np.ndarray, d_hidden: np.ndarray, d_q: np.ndarray, d_w1: np.ndarray) -> None:
-    for row in range(len(w1)):
-        for agent in range(w1.shape[1]):
-            value, total = q[row, agent], ZERO
-            for unit in range(w1.shape[2]):
-                total += d_hidden[row, unit] * abs(w1[row, agent, unit])
-                d_w1[row, agent, unit] = d_hidden[row, unit] * value * sign(w1[row, agent, unit])
-            d_q[row, agent] = total
+def _total(*arrays: np.ndarray) -> None:
+    size = arrays[2].shape[1]
+    _fill_totals(arrays, USUAL_SIZE) if size == USUAL_SIZE else _fill_totals(arrays, size)
+
+
+@helper
+def _fill_totals(arrays: tuple[np.ndarray, ...], size: int) -> None:
+    q, w1, b1, w2, totals, hidden = arrays
+    for row in range(len(q)):
+        fill_hidden(q[row], w1[row], b1[row], hidden, size)
+        total = ZERO
+        for unit in range(size):
+            total += abs(w2[row, unit]) * elu(hidden[unit])[0]
+        totals[row] = total
+
+
+@kernel
+def _total_backward(*arrays: np.ndarray) -> None:
+    size = arrays[2].shape[1]
+    _fill_total_gradients(arrays, USUAL_SIZE) if size == USUAL_SIZE else _fill_total_gradients(arrays, size)
+
+
+@helper
+def _fill_total_gradients(arrays: tuple[np.ndarray, ...], size: int) -> None:
+    q, w1, b1, w2, d_totals, d_q, d_w1, d_b1, d_w2 = arrays
+    for row in range(len(q)):
+        fill_hidden(q[row], w1[row], b1[row], d_b1[row], size)  # which then turns into its own gradient
+        for unit in range(size):
+            output, slope = elu(d_b1[row, unit])
+            d_b1[row, unit] = d_totals[row] * abs(w2[row, unit]) * slope
+            d_w2[row, unit] = d_totals[row] * output * sign(w2[row, unit])
+        for agent in range(q.shape[1]):
+            for unit in range(size):
+                d_w1[row, agent, unit] = 0
+            d_q[row, agent] = through_hidden(q[row, agent], w1[row, agent], d_b1[row], d_w1[row, agent], size)
 
 
 @kernel
 def _advantages(*arrays: np.ndarray) -> None:
     size = arrays[0].shape[1]
-    _fill_advantages(arrays, _USUAL_SIZE) if size == _USUAL_SIZE else _fill_advantages(arrays, size)
+    _fill_advantages(arrays, USUAL_SIZE) if size == USUAL_SIZE else _fill_advantages(arrays, size)
 
 
 @helper
@@ -117,7 +156,7 @@ def _fill_advantages(arrays: tuple[np.ndarray, ...], size: int) -> None:
 @kernel
 def _advantages_backward(*arrays: np.ndarray) -> None:
     size = arrays[0].shape[1]
-    _fill_gradients(arrays, _USUAL_SIZE) if size == _USUAL_SIZE else _fill_gradients(arrays, size)
+    _fill_gradients(arrays, USUAL_SIZE) if size == USUAL_SIZE else _fill_gradients(arrays, size)
 
 
 @helper

@@ -17,7 +17,8 @@ from marlcurr.losses.tensors import check_shapes
 from marlcurr.networks.arrays import on_kernels
 from marlcurr.networks.branches import branches
 from marlcurr.networks.dense import Dense
-from marlcurr.networks.mixer_kernels import Advantages, HiddenLayer
+from marlcurr.networks.mixer_kernels import Advantages, Total
+from marlcurr.networks.mixer_penalty import Penalty
 from marlcurr.networks.mixer_samples import Samples
 
 
@@ -55,7 +56,11 @@ class MonotonicMix:
 
     def __call__(self, values: Tensor) -> Tensor:
         """Team values [...] from per-agent values [..., N]."""
-        return ((functional.elu(self._hidden(values)) * self.w2.abs()).sum(-1) + self.b2).view(self.shape)
+        if on_kernels(values):
+            totals = Total.apply(self._rows(values), self.w1, self.b1, self.w2)
+        else:
+            totals = (functional.elu(self._hidden(values)) * self.w2.abs()).sum(-1)
+        return (totals + self.b2).view(self.shape)
 
     def advantages(self, chosen: Tensor, changes: Tensor, legal: Tensor) -> Tensor:
         """How Q_tot at `chosen` [..., N] moves when one agent's value moves by each of its `changes` [..., N, A].
@@ -68,6 +73,18 @@ class MonotonicMix:
         compute = Advantages.apply if on_kernels(hidden) else _advantages
         return compute(hidden, changes.reshape(rows), self.w1, self.w2, legal.reshape(rows)).view_as(changes)
 
+    def penalties(
+        self, q: Tensor, actions: Tensor, legal: Tensor, valid: Tensor | None, temperature: Tensor | None
+    ) -> Tensor | None:
+        """Each step's CFCQL penalty [...], with all agents weighing the same; `None` on a device without the kernel."""
+        if not on_kernels(q):
+            return None
+        rows = (*self.w1.shape[:2], q.shape[-1])
+        counted = torch.ones(rows[0], dtype=torch.bool) if valid is None else valid.bool().reshape(-1)
+        temperatures = q.new_full(counted.shape, 1 if temperature is None else temperature.item())
+        fixed = self._rows(actions), legal.reshape(rows), counted, temperatures
+        return Penalty.apply(q.reshape(rows), self.w1, self.b1, self.w2, *fixed).view(self.shape)
+
     def samples(self, values: Tensor) -> Tensor:
         """Team values [K, ...] for K sets of per-agent values [..., N, K]."""
         if not on_kernels(values):
@@ -76,10 +93,12 @@ class MonotonicMix:
         totals = Samples.apply(values.reshape(*self.w1.shape[:2], values.shape[-1]), self.w1, self.b1, self.w2)
         return (totals.T + self.b2).reshape(values.shape[-1], *self.shape)
 
-    def _hidden(self, values: Tensor) -> Tensor:
+    def _rows(self, values: Tensor) -> Tensor:
         check_shapes((*self.shape, self.w1.shape[1]), values=values)
-        q = values.reshape(self.w1.shape[:2])
-        return (HiddenLayer.apply(q, self.w1) if on_kernels(q) else (q[..., None] * self.w1.abs()).sum(1)) + self.b1
+        return values.reshape(self.w1.shape[:2])
+
+    def _hidden(self, values: Tensor) -> Tensor:
+        return (self._rows(values)[..., None] * self.w1.abs()).sum(1) + self.b1
 
 
 class QMixer(nn.Module):

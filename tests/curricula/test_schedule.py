@@ -36,6 +36,25 @@ def test_in_catching_up_a_lucky_score_does_not_raise_the_bar():
     assert schedule.best == 10
 
 
+def test_catching_up_is_measured_from_random_play():
+    schedule = GuideSchedule(threshold=0.75, catch_up=True)
+    schedule.calibrate(20, -10)
+    schedule.compare_with_chance(np.array([-19.0, -17.0]))
+    assert [schedule.report(score) or schedule.stage for score in (-12.1, -11.9)] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("prior", "returns", "is_used"),
+    [(3.1, [0, 2], True), (2.9, [0, 2], False), (0.01, [0, 0], True), (0, [0, 0], True), (-0.01, [0, 0], False)],
+)
+def test_a_prior_must_beat_random_play_by_two_standard_errors(prior, returns, is_used, recwarn):
+    schedule = GuideSchedule(catch_up=True)
+    schedule.calibrate(20, prior)
+    schedule.compare_with_chance(np.array(returns, float))
+    assert (schedule.horizon, schedule.remaining()) == ((20, 1) if is_used else (0, 0))
+    assert ["the prior is not used" in str(each.message) for each in recwarn] == [True] * (not is_used)
+
+
 def test_training_returns_count_only_until_someone_reports():
     schedule = GuideSchedule(10)
     for _ in range(64):

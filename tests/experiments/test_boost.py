@@ -42,9 +42,9 @@ def test_the_loss_fades_with_the_stages_and_resumes_exactly(tmp_path):
     assert (weights(resumed.learn(whole.steps - resumed.steps)) == weights(whole)).all()
 
 
-@pytest.mark.parametrize("given", [{"alpha": 2}, {"prior": "kite", "alpha_steps": 5}])
+@pytest.mark.parametrize("given", [{"alpha": 2}, {"guided_share": 0.5}, {"prior": "kite", "alpha_steps": 5}])
 def test_a_setting_with_no_effect_is_refused(given):
-    with pytest.raises(mc.InputError, match="boost cannot use alpha"):
+    with pytest.raises(mc.InputError, match="boost cannot use (alpha|guided_share)"):
         configure("battle/3m", **given)
 
 
@@ -52,10 +52,30 @@ def test_the_documented_parts_are_the_method():
     schedule, small = mc.GuideSchedule(**mc.BOOST_SCHEDULE), {"hidden_size": 8, "batch_size": 4}
     env = mc.JumpStartWrapper(mc.NetDamageWrapper(mc.make_vec_env("battle/2s3z")), "kite", schedule=schedule, seed=0)
     fading = mc.DecayingRegularizer(mc.losses.scaled_cfcql, schedule=schedule.remaining)
-    own = mc.QMIX(env, regularizer=fading, entities=True, seed=0, **mc.BOOST_LEARNER | small).learn(3000)
+    own = mc.QMIX(env, regularizer=fading, entities=True, guided_share=0.8, seed=0, **mc.BOOST_LEARNER | small).learn(3000)
     named = mc.QMIX(**recipe("battle/2s3z", prior="kite", **small).arguments).learn(3000)
     assert own.updates > 20
     assert (weights(own) == weights(named)).all()
+
+
+@pytest.mark.parametrize("prior", ["RandomPlay", "StandStill"])
+def test_a_prior_that_knows_nothing_leaves_the_unguided_run(prior):
+    def run(**given):
+        return weights(mc.QMIX(**recipe("battle/3m", hidden_size=8, batch_size=4, **given).arguments).learn(1000))
+
+    with pytest.warns(UserWarning, match="the prior is not used"):
+        assert (run(prior=f"benchmarks.poor_priors:{prior}") == run()).all()
+
+
+def test_the_guided_share_of_the_loss_covers_the_priors_steps_alone():
+    def rows(step, q, actions, mix, legal, valid):
+        return valid.sum()
+
+    env = mc.JumpStartWrapper(mc.make_vec_env("battle/3m", 2), "focus-fire", p_guide=1, horizon=3)
+    learner = mc.QMIX(env, regularizer=rows, td_weight=0, guided_share=0.75, seed=0).learn(300)
+    episodes = list(learner.replay.episodes())[:2]
+    assert [each.guided.any(1).nonzero()[0].tolist() for each in episodes] == [[0, 1, 2]] * 2
+    assert learner.loss(learner.replay.batch_of(episodes)) == 0.25 * sum(map(len, episodes)) + 0.75 * 6
 
 
 def test_a_chosen_period_of_target_copies_replaces_averaging():

@@ -52,6 +52,23 @@ def test_closed_form_and_any_mixer_match_the_definition(sizes, width, closed):
     plain.assert_same_gradients(fast, slow, [q, *mixer.parameters()])
 
 
+@given(SIZES, st.sampled_from([5, 32]))
+def test_the_scaled_loss_is_the_same_in_closed_form(sizes, width):
+    q, actions, legal = batch(*sizes, leading=(9,))
+    mixer, state, valid = mc.QMixer(sizes[1], 5, width, 7), torch.randn(9, 5), torch.arange(9) != 4
+    fast = scaled_cfcql(q, actions, mixer(state), legal=legal, valid=valid)
+    slow = scaled_cfcql(q, actions, lambda values: plain.mix(mixer, values, state), legal=legal, valid=valid)
+    plain.assert_same_gradients(fast, slow, [q, *mixer.parameters()])
+
+
+@pytest.mark.parametrize("action", [-1, 4])
+def test_the_closed_form_refuses_an_action_that_does_not_exist(action):
+    q, actions, _ = batch(0, 3, 4)
+    actions[1, 1, 1] = action
+    with pytest.raises(mc.InputError, match="from 0 to 3"):
+        cfcql(q, actions, mc.QMixer(3, 5)(torch.randn(2, 3, 5)))
+
+
 def test_scaled_by_hand():
     q = torch.tensor([[[1.0, 1.02]], [[3.0, 3.0]], [[50.0, 90.0]]], requires_grad=True)
     loss = scaled_cfcql(q, torch.zeros(3, 1, dtype=torch.long), total, valid=torch.tensor([True, True, False]))

@@ -1,7 +1,9 @@
 """How long the prior plays, and the gate that shortens it."""
 
 import copy
+import math
 import statistics
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,8 +13,9 @@ from marlcurr.core.errors import InputError, check_integer, check_number
 
 _WINDOW = 3  # scores in the moving mean
 _RETURNS_PER_SCORE = 32
+_ERRORS = 2  # by which a prior must beat random play
 _LATER = {"review_steps": 10_000, "catch_up": False}  # `settings` omits these defaults, as the earliest checkpoints do
-_PROGRESS = ("first_horizon", "stage", "best", "reported", "_scores", "_returns", "_episodes")
+_PROGRESS = ("first_horizon", "stage", "best", "chance", "reported", "_scores", "_returns", "_episodes")
 
 
 class GuideSchedule:
@@ -33,11 +36,13 @@ class GuideSchedule:
         random: Instead of following the stages, draw one of their horizons for each episode, for ever.
         review_steps: The steps between two scores, if one of the library's learners is training.
         catch_up: Scores are of the learner alone, and `best` stays the prior's own return. So guidance lasts until the
-            learner has caught up with the prior, and no lucky score can shut the gate.
+            learner has caught up with the prior, and no lucky score can shut the gate. A team environment also
+            measures random play, for `compare_with_chance`.
 
     Attributes:
         stage: k, the number of stages passed.
         best: The best moving mean of the scores.
+        chance: Random play's return, if it is known.
         reported: Whether someone calls `report`. Until then, every 32 guided training returns make one score.
     """
 
@@ -69,6 +74,7 @@ class GuideSchedule:
         self.first_horizon = self._given_horizon = None if horizon is None else int(horizon)
         self.stage, self.reported = 0, False
         self.best: float | None = None
+        self.chance: float | None = None
         self._scores: list[float] = []
         self._returns: list[float] = []
         self._episodes = 0
@@ -100,6 +106,24 @@ class GuideSchedule:
             self.first_horizon = round(mean_length)
         if self.best is None:
             self.best = float(mean_return)
+
+    def compare_with_chance(self, returns: np.ndarray) -> None:
+        """Take in random play's returns, over as many episodes as the prior was measured on.
+
+        `threshold` becomes the share of the way from their mean to the prior's return. A prior that is not ahead by two
+        standard errors has nothing to teach, and all its stages end at once.
+        """
+        self.chance = float(returns.mean())
+        check_number("random play's return", self.chance)
+        # The error is the one that a random prior would have. So where chance never scores, any score counts.
+        error = returns.std() * math.sqrt(2 / len(returns))
+        if self.best is not None and self.best < self.chance + _ERRORS * error and not self.finished:
+            self.stage = self._last_stage
+            warnings.warn(
+                f"the prior is not used: its return of {self.best:.3g} is not clearly above random play's "
+                f"{self.chance:.3g}. Without catch_up, any prior guides",
+                stacklevel=2,
+            )
 
     def report(self, score: float) -> None:
         """Test the gate on the greedy return of prior and learner combined, or with `catch_up` of the learner alone.
@@ -144,6 +168,7 @@ class GuideSchedule:
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         """The reverse of `state_dict`."""
+        state = {"chance": None} | state  # which the earliest checkpoints lack
         for name in _PROGRESS:
             setattr(self, name, copy.copy(state[name.lstrip("_")]))
 
@@ -155,7 +180,7 @@ class GuideSchedule:
         mean = statistics.fmean(self._scores)
         if self.best is None or (mean > self.best and not self.catch_up):
             self.best = mean
-        if not self.finished and mean >= self.best - (1 - self.threshold) * abs(self.best):
+        if not self.finished and mean >= self.best - (1 - self.threshold) * abs(self.best - (self.chance or 0)):
             self._advance()
 
     def _advance(self) -> None:

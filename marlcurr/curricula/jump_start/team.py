@@ -13,6 +13,7 @@ from marlcurr.core.team import MAX_COPIES, Step, TeamEnv
 from marlcurr.core.wrapper import TeamWrapper
 from marlcurr.curricula.jump_start.wrapper import ROLE, TRIAL_EPISODES, JumpStartWrapper
 from marlcurr.data.evaluation import Scores, play_episodes
+from marlcurr.priors.random_play import RandomPlay
 
 _CATCH_UP_EPISODES = 64  # a lucky score to catch up with would hold the learner to the prior for long
 
@@ -160,5 +161,8 @@ class TeamJumpStart(JumpStartWrapper, TeamWrapper, wraps=TeamEnv):
     def _measure_prior(self, seed: int | None = None, options: dict | None = None) -> None:
         # The trial has an environment to itself, so it can have the same seed however early `horizon` is read.
         episodes = _CATCH_UP_EPISODES if self.schedule.catch_up else TRIAL_EPISODES
-        scores = play_episodes(self.prior, self._trial(), episodes, derive_seed(self._seed or 0, ROLE), ROLE)
+        trial = self._trial(), episodes, derive_seed(self._seed or 0, ROLE)
+        scores = play_episodes(self.prior, *trial, ROLE)
         self.schedule.calibrate(scores.lengths.mean(), scores.mean_return)
+        if self.schedule.catch_up:
+            self.schedule.compare_with_chance(play_episodes(RandomPlay(trial[2]), *trial).returns)

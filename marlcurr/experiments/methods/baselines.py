@@ -76,6 +76,8 @@ class Baselines(Family):
             used |= types_of(RegularizerSettings).keys() - (
                 {"alpha_steps"} if values["alpha_schedule"] == "constant" else set()
             )
+        else:
+            used.discard("guided_share")
         if "tau" in used and not values["tau"]:
             used.discard("clone_updates")
         return [*types_of(*self.groups.values()).keys() - used, *["prior"] * (not (baseline.guided or baseline.warm))]
