@@ -20,10 +20,10 @@ def main(logs: Path | None = None, updates: int = 2000, steps: int = 50_000, see
     print(f"logs: return {data.returns.mean():.1f}")
 
     prior = mc.learn_prior(data, env, offline_updates=updates, seed=seed)
-    schedule = mc.GuideSchedule(**mc.BOOST_SCHEDULE)  # from here on, this is the boost method
+    schedule = mc.GuideSchedule(**mc.BOOST_SCHEDULE | {"threshold": 0.75})  # from here on, this is the boost method
     guided = mc.JumpStartWrapper(env, prior, schedule=schedule)
     fading = mc.DecayingRegularizer(mc.losses.scaled_cfcql, schedule=schedule.remaining)
-    learner = mc.QMIX(guided, regularizer=fading, entities=True, seed=seed, **mc.BOOST_LEARNER)
+    learner = mc.QMIX(guided, regularizer=fading, entities=True, guided_share=0.8, seed=seed, **mc.BOOST_LEARNER)
     learner.learn(steps, [mc.Evaluation(), mc.ProgressBar()])
     for name, policy in (("prior", prior), ("learner", learner.policy)):
         print(f"{name}: return {mc.evaluate(policy, env, episodes=1000, seed=1).mean_return:.1f}")

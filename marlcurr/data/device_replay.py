@@ -57,7 +57,7 @@ class DeviceReplay(EpisodeReplay):
     def compress(self) -> None:
         """Compress the host's newest episodes. That waits for this call, so it can be done while the GPU works."""
         for place in self._places_since(self._compressed):
-            self._episodes[place] = self._episodes[place].compressed()
+            self._episodes[place] = self._shelved(self._episodes[place])
         self._compressed = self._added
 
     def expected_bytes(self) -> int:

@@ -10,6 +10,7 @@ from marlcurr.core.archive import Ragged
 from marlcurr.core.episodes import Episode
 from marlcurr.core.errors import InputError
 from marlcurr.data.compression import compress, concatenate
+from marlcurr.data.shelves import Shelves
 from marlcurr.networks.packing import pack
 
 _FEWEST_BATCHES = 8
@@ -70,9 +71,6 @@ class Stored(NamedTuple):
         guided[:-1] = episode.guided
         return cls(*seen, action, reward, np.array([episode.terminated]), guided)
 
-    def compressed(self) -> "Stored":
-        return self if self.obs.ndim == 1 else Stored(compress(self.obs), compress(self.state), *self[2:])
-
 
 class EpisodeReplay:
     """The latest `capacity` episodes, stored without loss.
@@ -91,14 +89,14 @@ class EpisodeReplay:
     def __init__(self, capacity: int, obs_shape: tuple[int, ...], state_shape: tuple[int, ...]) -> None:
         self.capacity, self._obs_shape, self._state_shape = capacity, obs_shape, state_shape
         self._episodes: list[Stored] = []
-        self._added = 0
+        self._added, self._shelves = 0, Shelves()
 
     def __len__(self) -> int:
         return len(self._episodes)
 
     def add(self, episode: Episode) -> None:
         """Store an episode, in place of the oldest once the replay is full."""
-        self._put(Stored.of(episode).compressed())
+        self._put(self._shelved(Stored.of(episode)))
 
     def sample(
         self, count: int, generator: np.random.Generator, other: "EpisodeReplay | None" = None, other_count: int = 0
@@ -140,6 +138,10 @@ class EpisodeReplay:
             state = state | {"guided": map(np.zeros_like, state["active"])}
         self._episodes = list(map(Stored, *(state[name] for name in Stored._fields)))
         self._added = state["added"]
+
+    def _shelved(self, stored: Stored) -> Stored:
+        """The episode as it is kept for long: compressed, and off the heap."""
+        return Stored(*map(self._shelves.keep, (compress(stored.obs), compress(stored.state), *stored[2:])))
 
     def _put(self, stored: Stored) -> None:
         if len(self) < self.capacity:

@@ -1,6 +1,5 @@
 """MATD3: deterministic actors and twin central critics, for continuous actions."""
 
-import copy
 import functools
 import math
 from collections.abc import Callable
@@ -23,6 +22,7 @@ from marlcurr.learners.graphs import Graphed, may_record
 from marlcurr.learners.learner import Learner, Schedules
 from marlcurr.learners.matd3_settings import PRESETS, MATD3Settings
 from marlcurr.learners.optimizer import Optimizer
+from marlcurr.learners.targets import Follower
 from marlcurr.networks.actors import SATURATED, ActorPolicy, Actors, squash
 from marlcurr.networks.arrays import on_kernels
 from marlcurr.networks.bounds import ActionBounds
@@ -91,11 +91,11 @@ class MATD3(Learner):
         self._bounds = ActionBounds(spec, type(self).__name__)
         with self._seeded("weights"):
             self.online = ActorsAndCritics(spec, self.settings).to(self.device)
-        self.target = copy.deepcopy(self.online).requires_grad_(False)
+        self._follower = Follower()
+        self.target = self._follower.follow(self.online)
         self.replay = self.make_replay(self.settings.buffer_size, self.settings.buffer_gigabytes * 1e9)
         self._actor_optimizer = Optimizer(self.online.actors, self.settings.actor_lr, limit)
         self._critic_optimizer = Optimizer(self.online.critics, self.settings.critic_lr, limit)
-        self._pairs: list[Any] = [list(networks.parameters()) for networks in (self.target, self.online)]
         self._unstored = 0  # steps of each copy since the episodes under way were last stored
         self._noise = torch.Generator(self.device)
         self._graphed = Graphed(self._descend, self.device, self._noise)
@@ -162,8 +162,7 @@ class MATD3(Learner):
         self._critic_optimizer.step(self._loss(self.estimate(batch), schedules), self._played)
         if actors_turn:
             self._actor_optimizer.step(self.actor_loss(batch), self._played)
-            with torch.no_grad():
-                torch._foreach_lerp_(self._pairs[0], self._pairs[1], self.settings.polyak)
+            self._follower.average(self.settings.polyak)
 
     def _value(self, batch: Transitions, actions: Tensor) -> Tensor:
         """The mean value of the actors' `actions`; against the replay's teammates, summed over the agents."""

@@ -1,6 +1,5 @@
 """QMIX and VDN."""
 
-import copy
 import functools
 from collections.abc import Callable
 from typing import Any, ClassVar
@@ -22,6 +21,7 @@ from marlcurr.learners.learner import Learner, Schedules
 from marlcurr.learners.optimizer import Optimizer
 from marlcurr.learners.settings import QMIXSettings
 from marlcurr.learners.soap import Soap
+from marlcurr.learners.targets import Follower
 from marlcurr.learners.values import Estimate, Rows, TeamValues
 from marlcurr.losses import td_lambda_targets, td_loss
 from marlcurr.losses.conservative import Mix
@@ -60,8 +60,8 @@ class QMIX(Learner):
             raise InputError(f"QMIX needs discrete actions, but {own.agent} in {spec.name} has {own.action_space}")
         with self._seeded("weights"):
             self.online = self._networks().to(self.device)
-        self.target = copy.deepcopy(self.online).requires_grad_(False)
-        self._pairs: tuple[Any, Any] = list(self.target.parameters()), list(self.online.parameters())
+        self._follower = Follower()
+        self.target = self._follower.follow(self.online)
         self.replay = self._new_replay(self.settings.buffer_size)
         self.replay.recency = self.settings.recency
         kind = Soap if self.settings.optimizer == "soap" else Optimizer
@@ -93,8 +93,7 @@ class QMIX(Learner):
 
     def copy_to_target(self) -> None:
         """Give the target networks the online ones' weights."""
-        with torch.no_grad():
-            torch._foreach_copy_(*self._pairs)
+        self._follower.copy()
         self._acting.refresh()
 
     def loss(self, batch: Batch) -> Tensor:
@@ -109,10 +108,11 @@ class QMIX(Learner):
 
     def estimate(self, batch: Batch) -> Estimate:
         """Run the online networks on a batch and, on a second core if there is one, the target networks."""
+        target_mix = Task(_without_gradients, self.target.mixer, torch.as_tensor(batch.state))
         rows = self.rows(batch)
-        later = Task(self._run_target, rows)
+        target_q = Task(_without_gradients, self.target.agent, rows.inputs)
         q = self.online.agent(rows.inputs)
-        targets = Task(lambda: self._targets(rows, q, *later.result()))
+        targets = Task(lambda: self._targets(rows, q, target_mix.result(), target_q.result()))
         mix = self.online.mixer(rows.state)
         total = mix(select(q, rows.actions))
         return Estimate(**vars(rows), q=q, mix=mix, total=total, targets=targets.result())
@@ -136,8 +136,7 @@ class QMIX(Learner):
                 self.updates += 1
                 self._optimizer.review(self.updates)
                 if self.settings.averaging:
-                    with torch.no_grad():
-                        torch._foreach_lerp_(*self._pairs, self.settings.averaging)
+                    self._follower.average(self.settings.averaging)
         if isinstance(replay, DeviceReplay):
             replay.compress()
         self._settle()
@@ -175,10 +174,6 @@ class QMIX(Learner):
         return (1 - share) * on(valid=estimate.valid) + share * on(valid=estimate.guided.any(1))
 
     @torch.no_grad()
-    def _run_target(self, rows: Rows) -> tuple[Mix, Tensor]:
-        return self.target.mixer(rows.state), self.target.agent(rows.inputs)
-
-    @torch.no_grad()
     def _targets(self, rows: Rows, q: Tensor, target_mix: Mix, target_q: Tensor) -> Tensor:
         """Double Q-learning: the online network picks each next action, and the target networks value it."""
         values = target_mix(select(target_q, best_legal(q, rows.legal)))
@@ -213,3 +208,8 @@ class QMIX(Learner):
     def _parts(self) -> dict[str, Any]:
         networks = {"online": self.online, "target": self.target, "optimizer": self._optimizer}
         return networks | {"replay": self.replay, "memory": self._memory}
+
+
+@torch.no_grad()
+def _without_gradients(network: Callable[[Any], Any], inputs: Any) -> Any:
+    return network(inputs)

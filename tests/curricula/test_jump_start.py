@@ -13,6 +13,7 @@ from pettingzoo.test.example_envs import generated_agents_parallel_v0
 from pettingzoo.utils import BaseParallelWrapper, OrderEnforcingWrapper, parallel_to_aec
 
 import marlcurr as mc
+from marlcurr.priors.random_play import RandomPlay
 from tests.toys import SMALL, Clock, Counter, Episodes, Masked, Turns, Walk, always
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
@@ -377,3 +378,11 @@ def test_a_guided_step_is_reported_for_an_agent_that_got_no_reward():
 
 def test_help_shows_the_wrappers_arguments():
     assert list(inspect.signature(mc.JumpStartWrapper).parameters)[:3] == ["env", "prior", "p_guide"]
+
+
+def test_catching_up_measures_random_play_within_continuous_bounds():
+    env = mc.make_vec_env("mamujoco/InvertedPendulum-1x1", 1)
+    guided = mc.JumpStartWrapper(env, RandomPlay(1), schedule=mc.GuideSchedule(catch_up=True), seed=0)
+    with pytest.warns(UserWarning, match="the prior is not used"):
+        assert guided.horizon == 0
+    assert guided.schedule.chance == pytest.approx(guided.schedule.best, rel=0.3)

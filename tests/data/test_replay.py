@@ -1,4 +1,5 @@
 import dataclasses
+import weakref
 
 import numpy as np
 from hypothesis import given
@@ -8,6 +9,7 @@ from hypothesis.extra.numpy import array_shapes, arrays
 import marlcurr as mc
 from marlcurr.data.compression import compress, concatenate
 from marlcurr.data.replay import EpisodeReplay
+from marlcurr.data.shelves import Shelves
 from tests.toys import Clock, Episodes
 
 
@@ -46,6 +48,26 @@ def test_batches_come_from_the_latest_share_of_all_episodes(added, recency):
         replay.add(episode(1, number))
     seen = {int(number) for _ in range(150) for number in replay.sample(2, generator).reward[::2]}
     assert seen == set(range(added)[-min(max(round(recency * added), 16), 30) :])
+
+
+def test_guided_steps_are_kept_and_a_state_without_them_has_none():
+    replay, loaded, guided = EpisodeReplay(2, (2, 3), (4,)), EpisodeReplay(2, (2, 3), (4,)), [[1, 0], [0, 0]]
+    replay.add(dataclasses.replace(episode(2), guided=np.array(guided, bool)))
+    loaded.load_state_dict(state := replay.state_dict())
+    assert next(loaded.episodes()).guided.tolist() == guided
+    loaded.load_state_dict({name: part for name, part in state.items() if name != "guided"})
+    assert next(loaded.episodes()).guided.tolist() == [[0, 0], [0, 0]]
+
+
+def test_shelves_keep_copies_and_free_a_block_with_its_last_array():
+    shelves, arrays = Shelves(), [np.arange(3, dtype=np.uint8), np.ones((5, 2)), np.zeros(0), np.arange(10**6)]
+    kept = list(map(shelves.keep, arrays))
+    assert all(a.flags.aligned and a.tobytes() == b.tobytes() for a, b in zip(kept, arrays, strict=True))
+    block = weakref.ref(kept[0].base)
+    del kept[0]
+    assert block() is not None
+    del kept[:2]
+    assert block() is None
 
 
 def test_a_batch_from_two_replays():

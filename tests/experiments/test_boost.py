@@ -2,6 +2,7 @@ import pytest
 
 import marlcurr as mc
 from marlcurr.experiments.methods import configure
+from marlcurr.learners.settings import QMIXSettings
 from tests.devices import assert_alike, device_for, on_each
 from tests.toys import SMALL, Clock, weights
 
@@ -44,15 +45,17 @@ def test_the_loss_fades_with_the_stages_and_resumes_exactly(tmp_path):
 
 @pytest.mark.parametrize("given", [{"alpha": 2}, {"guided_share": 0.5}, {"prior": "kite", "alpha_steps": 5}])
 def test_a_setting_with_no_effect_is_refused(given):
-    with pytest.raises(mc.InputError, match="boost cannot use (alpha|guided_share)"):
+    with pytest.raises(mc.InputError, match=r"boost cannot use (alpha|guided_share)"):
         configure("battle/3m", **given)
 
 
 def test_the_documented_parts_are_the_method():
-    schedule, small = mc.GuideSchedule(**mc.BOOST_SCHEDULE), {"hidden_size": 8, "batch_size": 4}
+    schedule, small = mc.GuideSchedule(**mc.BOOST_SCHEDULE | {"threshold": 0.75}), {"hidden_size": 8, "batch_size": 4}
     env = mc.JumpStartWrapper(mc.NetDamageWrapper(mc.make_vec_env("battle/2s3z")), "kite", schedule=schedule, seed=0)
     fading = mc.DecayingRegularizer(mc.losses.scaled_cfcql, schedule=schedule.remaining)
-    own = mc.QMIX(env, regularizer=fading, entities=True, guided_share=0.8, seed=0, **mc.BOOST_LEARNER | small).learn(3000)
+    own = mc.QMIX(env, regularizer=fading, entities=True, guided_share=0.8, seed=0, **mc.BOOST_LEARNER | small).learn(
+        3000
+    )
     named = mc.QMIX(**recipe("battle/2s3z", prior="kite", **small).arguments).learn(3000)
     assert own.updates > 20
     assert (weights(own) == weights(named)).all()
@@ -76,6 +79,14 @@ def test_the_guided_share_of_the_loss_covers_the_priors_steps_alone():
     episodes = list(learner.replay.episodes())[:2]
     assert [each.guided.any(1).nonzero()[0].tolist() for each in episodes] == [[0, 1, 2]] * 2
     assert learner.loss(learner.replay.batch_of(episodes)) == 0.25 * sum(map(len, episodes)) + 0.75 * 6
+
+
+@pytest.mark.parametrize("env", ["battle/3m", CLOCK])
+def test_a_learner_setting_with_no_effect_has_its_plain_default(env):
+    """Its checkpoint has the setting and its run folder does not, so any other value would stop older runs resuming."""
+    config = configure(env, method="boost")
+    unused = {name: value for name, value in vars(config[QMIXSettings]).items() if name not in config.flat()}
+    assert unused == {name: getattr(QMIXSettings, name) for name in ("guided_share", "target_episodes")}
 
 
 def test_a_chosen_period_of_target_copies_replaces_averaging():

@@ -47,11 +47,11 @@ BOOST_LEARNER: Mapping[str, Any] = MappingProxyType(
 )
 """The recommended method's settings for `QMIX`."""
 BOOST_SCHEDULE: Mapping[str, Any] = MappingProxyType(
-    {"stages": 4, "catch_up": True, "threshold": 0.75, "review_steps": 2500, "patience": 1200}
+    {"stages": 4, "catch_up": True, "threshold": 0.9, "review_steps": 2500, "patience": 1200}
 )
 """The recommended method's arguments for `GuideSchedule`."""
-_BOOST_FOR_PETTINGZOO = {"gamma": 0.95, "round_episodes": 2, "threshold": 0.9, "patience": 600}
-_GUIDED_SHARE_IN_BATTLES = 0.8  # under a sparse reward, the learner forgot the steps that the prior no longer played
+_BOOST_FOR_PETTINGZOO = {"gamma": 0.95, "round_episodes": 2, "patience": 600}  # which allows as many guided updates
+_BOOST_FOR_GUIDED_BATTLES = {"guided_share": 0.8, "threshold": 0.75}  # too hasty where rewards are sparse
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,7 +123,7 @@ def _boost_defaults(task: Task, given: Mapping[str, Any]) -> dict[str, Any]:
     """Averaging gives way to a chosen period of copies to the targets."""
     values = {**BOOST_LEARNER, **BOOST_SCHEDULE, "alpha_schedule": "stages"}
     values |= {"entities": _has_units(task), "net_damage": is_battle(task.name)}
-    values |= {"guided_share": _GUIDED_SHARE_IN_BATTLES} if _has_units(task) else {}
+    values |= _BOOST_FOR_GUIDED_BATTLES if _has_units(task) and given.get("prior") is not None else {}
     values |= _BOOST_FOR_PETTINGZOO if task.is_factory else {}
     return values | ({"averaging": 0.0} if "target_episodes" in given else {})
 

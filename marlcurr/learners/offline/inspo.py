@@ -40,9 +40,7 @@ class InSPO(WarmQMIX):
             raise InputError("InSPO has no mixer, so it takes no regularizer")
         with self._seeded("local values"):
             self.values = CentralNetwork(self.env.spec, self.settings.central_size).to(self.device)
-        self.target_values = copy.deepcopy(self.values).requires_grad_(False)
-        for weights, network in zip(self._pairs, (self.target_values, self.values), strict=True):
-            weights += network.parameters()
+        self.target_values = self._follower.follow(self.values)
         self.behaviour = copy.deepcopy(self.online.agent)
         self._value_optimizer = Optimizer(self.values, self.settings.lr, self.settings.max_grad_norm)
 
