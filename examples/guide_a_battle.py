@@ -1,6 +1,6 @@
 """DUCE from its parts: a half-trained team guides a new one on 5m_vs_6m.
 
-It takes about 45 CPU seconds. The prior wins 22% of the simulator's battles, and the new team 24%.
+It takes about 45 CPU seconds. The prior wins 22% of the simulator's battles, and the new team 23%.
 """
 
 import tyro

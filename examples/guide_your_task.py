@@ -1,6 +1,6 @@
 """A PettingZoo environment of your own, a rule that plays it poorly, and a team that learns to beat the rule.
 
-It takes about 16 CPU seconds. With seeds 0, 1 and 2, the guided team wins 96%, 100% and 100%, the unguided one 0%, and
+It takes about 16 CPU seconds. With seeds 0, 1 and 2, the guided team wins 95%, 100% and 96%, the unguided one 0%, and
 the rule 74%.
 """
 

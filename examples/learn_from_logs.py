@@ -1,7 +1,7 @@
 """From logged episodes to a prior, and from the prior to a guided team, on 5m_vs_6m.
 
 Without `--logs FILE`, a half-trained team plays 1,000 episodes first. It takes about a CPU minute. The mean return in
-the simulator is 11.3 in the logs, 11.9 for the prior and 15.3 for the team.
+the simulator is 11.3 in the logs, 12.1 for the prior and 14.7 for the team.
 """
 
 from pathlib import Path
