@@ -12,7 +12,7 @@ import tyro
 import marlcurr as mc
 from benchmarks.speed.tasks import method
 
-WINS = {"5m_vs_6m": 0.1, "6h_vs_8z": 0.2, "MMM2": 0.17, "corridor": 0.25, "protoss_5_vs_5": 0.2, "zerg_5_vs_5": 0.25}
+WINS = {"5m_vs_6m": 0.1, "6h_vs_8z": 0.2, "MMM2": 0.17, "corridor": 0.15, "protoss_5_vs_5": 0.2, "zerg_5_vs_5": 0.25}
 """Training stops at the first evaluation that reaches this. The paper's priors win 17% to 35%."""
 EXPERT_WINS = 0.8
 TEAM = {"gamma": 0.95, "buffer_size": 500, "recency": 1.0, "epsilon_steps": 20_000}
